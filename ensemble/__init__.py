@@ -1,0 +1,1 @@
+"""Level 2: from tables to a checked submission."""

@@ -1,0 +1,1 @@
+"""Level 1: folds, base models and their out-of-fold tables."""

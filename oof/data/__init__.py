@@ -1,0 +1,1 @@
+"""Ids, files and images. Input is checked here, once."""

@@ -1,0 +1,1 @@
+"""What yields a table: networks and imported predictions."""

@@ -1,0 +1,42 @@
+"""The base of every table of settings in a recipe."""
+
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationInfo,
+    model_validator,
+)
+
+from oof.errors import suggest
+
+
+class Settings(BaseModel):
+    """Frozen settings that answer a misspelt key with a suggestion."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {key!r}; {suggest(key, cls.model_fields)}")
+        return given
+
+
+def _beside_recipe(path: Path, info: ValidationInfo) -> Path:
+    return (info.context or {}).get("folder", Path()) / path.expanduser()
+
+
+def _as_list(given: Any) -> Any:
+    return given if isinstance(given, list | tuple) else [given]
+
+
+T = TypeVar("T")
+RecipePath = Annotated[Path, AfterValidator(_beside_recipe)]
+OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
