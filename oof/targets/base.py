@@ -2,13 +2,33 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
+
 from oof.arrays import Array
+from oof.data.names import pick
 from oof.data.sheet import Sheet
+from oof.errors import OutfoldError
 
 EPSILON = 1e-6  # probabilities are kept this far from 0 and 1
+MAX_LABELS = 20_000
+MAX_CELLS = 1_000_000_000  # rows x labels
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The training rows, in the order of the labels file."""
+
+    ids: list[str]
+    labels: tuple[str, ...]
+    y: Array  # multi-class is one-hot, and binary has one column
+    target: "Target"
+    classes: tuple[str, ...] = ()  # how a binary target spells no and yes
+
+    def take(self, rows: Array) -> "Truth":
+        return replace(self, ids=pick(self.ids, rows), y=self.y[rows])
 
 
 class Target(ABC):
@@ -16,10 +36,13 @@ class Target(ABC):
 
     name: str
     activation: Literal["sigmoid", "softmax", "linear"]
+    probabilistic = True
 
     @abstractmethod
-    def read(self, sheet: Sheet, columns: Sequence[str]) -> tuple[tuple[str, ...], Array]:
-        """The label names and the truth held in these columns."""
+    def read(
+        self, ids: list[str], sheet: Sheet, columns: Sequence[str], separator: str | None = None
+    ) -> Truth:
+        """The truth held in these columns. `separator` is what parts tags in a cell."""
 
     @abstractmethod
     def activate(self, logits: Array) -> Array:
@@ -33,16 +56,32 @@ class Target(ABC):
     def loss(self, y: Array, predictions: Array) -> Array:
         """A proper loss for each row."""
 
+    def normalise(self, predictions: Array) -> Array:
+        """Valid predictions from approximate ones."""
+        return predictions
+
+    def curvature(self, predictions: Array) -> Array:
+        """The loss's second derivative by each logit. The first is `predictions - y`."""
+        return predictions * (1 - predictions)
+
     def strata(self, y: Array) -> Array:
         """Boolean columns whose counts the folds should share evenly."""
         return y > 0
 
 
-@dataclass(frozen=True)
-class Truth:
-    """The training rows, in the order of the labels file."""
+def indicators(source: object, rows: int, labels: int) -> Array:
+    """An empty truth matrix, refused before it is allocated if it is too large."""
+    if labels > MAX_LABELS or rows * labels > MAX_CELLS:
+        raise OutfoldError(
+            f"{source}: {rows:,} rows x {labels:,} labels is past the limit ({MAX_LABELS:,} "
+            f"labels, {MAX_CELLS:,} cells); check that the target column and the task are right"
+        )
+    return np.zeros((rows, labels), np.float32)
 
-    ids: list[str]
-    labels: tuple[str, ...]
-    y: Array  # multi-class is one-hot, and binary has one column
-    target: Target
+
+def read_flags(sheet: Sheet, columns: Sequence[str]) -> Array:
+    """0/1 columns. A count above 1 comes from a repeated tag, and is a yes."""
+    values = sheet.numbers(columns)
+    whole = (values >= 0) & (values == np.round(values))
+    sheet.require(whole, columns, "is not 0 or 1; correct it, or name another target")
+    return (values > 0).astype(np.float32)

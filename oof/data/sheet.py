@@ -1,0 +1,103 @@
+"""A table file as text, whose errors name the file, the line and the column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from oof.arrays import Array
+from oof.errors import OutfoldError, suggest
+
+TRUTH_WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+
+
+@dataclass(frozen=True)
+class Sheet:
+    path: Path
+    frame: pl.DataFrame
+    lines: Array  # where each row stands in the file
+    unit: str = "line"
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    @property
+    def columns(self) -> list[str]:
+        return self.frame.columns
+
+    def lookup(self, name: str) -> str | None:
+        """The column of this name, in another letter case if that is the only match."""
+        if name in self.frame:
+            return name
+        alike = [column for column in self.columns if column.casefold() == name.casefold()]
+        return alike[0] if len(alike) == 1 else None
+
+    def find(self, name: str) -> str:
+        column = self.lookup(name)
+        if column is None:
+            raise OutfoldError(f"{self.path}: no column {name!r}; {suggest(name, self.columns)}")
+        return column
+
+    def error(self, row: int, column: str, problem: str) -> OutfoldError:
+        place = f"{self.unit} {self.lines[row]}, column {column!r}"
+        return OutfoldError(f"{self.path}, {place}: {problem}")
+
+    def text(self, name: str) -> list[str]:
+        """A column's cells without padding. An empty cell is the empty string."""
+        return self._text(self.find(name)).to_list()
+
+    def filled(self, name: str) -> list[str]:
+        cells = self.text(name)
+        if "" in cells:
+            raise self.error(cells.index(""), name, "the cell is empty; fill it or remove the row")
+        return cells
+
+    def ids(self, name: str) -> list[str]:
+        ids = self.filled(name)
+        if len(set(ids)) < len(ids):
+            first: dict[str, int] = {}
+            row = next(row for row, id_ in enumerate(ids) if first.setdefault(id_, row) != row)
+            where = f"{self.unit} {self.lines[first[ids[row]]]}"
+            raise self.error(row, name, f"the id {ids[row]!r} is also on {where}; keep one row")
+        return ids
+
+    def parse(self, names: Sequence[str]) -> Array:
+        """Columns as numbers, with NaN for any cell that is not one."""
+        columns = [self.find(name) for name in names]
+        frame = self.frame.select(self.frame[c].cast(pl.Float64, strict=False) for c in columns)
+        retyped = [self._typed_numbers(c.name) for c in frame if c.has_nulls()]
+        return frame.with_columns(retyped).to_numpy(order="c", writable=True)
+
+    def numbers(self, names: Sequence[str]) -> Array:
+        values = self.parse(names)
+        self.require(np.isfinite(values), names, "is not a finite number; correct the cell")
+        return values
+
+    def require(self, good: Array, names: Sequence[str], problem: str) -> None:
+        """Refuse the first cell of these columns that is not `good`."""
+        if not good.all():
+            row, column = map(int, np.argwhere(~good)[0])
+            cell = self.text(names[column])[row]
+            empty = "the cell is empty; fill it or remove the row"
+            raise self.error(row, names[column], f"{cell!r} {problem}" if cell else empty)
+
+    def is_numeric(self, name: str) -> bool:
+        """Whether most filled cells are numbers, so that one bad cell is reported, not skipped."""
+        head = Sheet(self.path, self.frame.head(50), self.lines)
+        filled = sum(map(bool, head.text(name)))
+        return 2 * int(np.isfinite(head.parse([name])).sum()) > filled
+
+    def _text(self, column: str) -> pl.Series:
+        return self.frame[column].cast(pl.String).str.strip_chars().fill_null("")
+
+    def _typed_numbers(self, column: str) -> pl.Series:
+        """Numbers as people type them: padded, with a decimal comma, or as true and false."""
+        text = self._text(column).str.to_lowercase().replace(TRUTH_WORDS)
+        text = text.str.replace("\N{MINUS SIGN}", "-")
+        with_comma = text.filter(text.str.contains(",", literal=True))
+        # 1,234 could be either a thousand or a fraction, unless another cell settles it.
+        if not with_comma.str.contains(r"^-?[1-9]\d{0,2},\d{3}$").all():
+            text = text.str.replace(",", ".", literal=True)
+        return text.cast(pl.Float64, strict=False)

@@ -1,0 +1,111 @@
+"""The saved `id,fold` file that every model shares."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from oof.arrays import Array
+from oof.data.files import UNNAMED, read_sheet, write_sheet
+from oof.data.names import encode, locate, natural_order, pick
+from oof.data.sheet import Sheet
+from oof.errors import OutfoldError, some
+from oof.folds.splitters import split
+from oof.store import digest
+
+FOLD_COLUMNS = ("fold", "kfold", "folds", "fold_id", "cv_fold")
+log = logging.getLogger("outfold")
+
+
+def fingerprint(ids: Sequence[str], folds: Array) -> str:
+    """A name for the partition, which neither the rows' order nor the folds' numbers affect."""
+    order = sorted(range(len(ids)), key=ids.__getitem__)
+    return digest([[ids[row] for row in order], encode(folds[order].tolist()).tolist()])[:12]
+
+
+def same_partition(a: Array, b: Array) -> bool:
+    return np.array_equal(encode(a.tolist()), encode(b.tolist()))
+
+
+def renumber(folds: Array) -> Array:
+    return np.unique(folds, return_inverse=True)[1]
+
+
+def split_groups(folds: Array, groups: Array | None) -> str | None:
+    """How many groups these folds cut, in words; None if they cut none."""
+    if groups is None:
+        return None
+    one_fold = np.empty(groups.max() + 1, folds.dtype)
+    one_fold[groups] = folds
+    cut = np.unique(groups[folds != one_fold[groups]])
+    rows, total = np.isin(groups, cut).sum(), len(np.unique(groups))
+    return f"{len(cut):,} of {total:,} groups ({rows:,} rows)" if len(cut) else None
+
+
+def fold_column(sheet: Sheet) -> str | None:
+    return next(filter(None, map(sheet.lookup, FOLD_COLUMNS)), None)
+
+
+def fold_numbers(sheet: Sheet, column: str) -> Array:
+    """The folds as numbers, whether they are written 0, 1.0 or fold_2."""
+    cells = sheet.filled(column)
+    if not sheet.is_numeric(column):
+        return locate(cells, natural_order(set(cells)))
+    values = sheet.numbers([column])
+    whole = (values >= 0) & (values == np.round(values))
+    sheet.require(whole, [column], "is not a fold number; give the row a fold or remove it")
+    return values[:, 0].astype(np.intp)
+
+
+def read_registry(path: Path, id_column: str) -> tuple[list[str], Array]:
+    sheet = read_sheet(path, expect="fold")
+    named = [column for column in sheet.columns if not column.startswith(UNNAMED)]
+    column = fold_column(sheet) or (named[-1] if len(named) == 2 else sheet.find("fold"))
+    others = [name for name in (*named, *sheet.columns) if name != column]
+    if not others:
+        raise OutfoldError(f"{path}: there is no id column; save the folds as id,fold")
+    ids = sheet.ids(sheet.lookup(id_column) or sheet.lookup("id") or others[0])
+    return ids, fold_numbers(sheet, column)
+
+
+def write_registry(path: Path, ids: Sequence[str], folds: Array) -> None:
+    write_sheet(path, pl.DataFrame({"id": ids, "fold": folds}))
+
+
+def folds_of(path: Path, ids: Sequence[str], id_column: str) -> Array:
+    """The folds that a user's file gives these ids."""
+    saved_ids, saved = read_registry(path, id_column)
+    at = locate(ids, saved_ids)
+    if (at < 0).any():
+        raise OutfoldError(f"{path}: no fold for {some(pick(ids, at < 0))}; add a row for each")
+    return saved[at]
+
+
+def extend_registry(
+    path: Path, ids: Sequence[str], strata: Array, groups: Array | None, save: bool = True
+) -> Array:
+    """The saved folds of these ids. New rows are given folds, and no saved row moves."""
+    saved_ids, saved = read_registry(path, "id")
+    at = locate(ids, saved_ids)
+    new = at < 0
+    if new.all():
+        raise OutfoldError(f"{path}: these folds are for other ids; delete it to make new ones")
+    folds = np.where(new, -1, saved[at])
+    if not new.any():
+        return folds
+    units = np.arange(len(ids)) if groups is None else groups
+    home = np.full(units.max() + 1, -1)
+    home[units[~new]] = folds[~new]
+    folds[new] = home[units[new]]
+    if (free := folds < 0).any():
+        numbers, sizes = np.unique(saved, return_counts=True)
+        share = renumber(units[free])
+        if share.max() >= len(numbers):
+            share = split(strata[free], len(numbers), share, seed=0)
+        folds[free] = numbers[np.argsort(sizes, kind="stable")][share]
+    log.warning(f"{path}: {new.sum():,} new rows get a fold; the saved rows keep theirs")
+    if save:
+        write_registry(path, saved_ids + pick(ids, new), np.concatenate([saved, folds[new]]))
+    return folds

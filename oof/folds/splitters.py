@@ -1,0 +1,56 @@
+"""Stratified, grouped folds for any kind of target."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from oof.arrays import Array
+from oof.data.names import encode
+from oof.errors import OutfoldError
+from oof.folds.balance import balance
+from oof.targets.guess import truth_from_array
+
+
+def assign_folds(y: Any, k: int = 5, groups: Any = None, seed: int = 0) -> Array:
+    """A fold number from 0 to k - 1 for each row.
+
+    `y` is a class or a number per row, or a 0/1 matrix. Folds get even sizes and even counts
+    of each label (or of each tenth of a number's range), and rows of a group stay together.
+    """
+    truth = truth_from_array(y)
+    return split(truth.target.strata(truth.y), k, group_codes(groups, len(truth.y)), seed)
+
+
+def split(strata: Array, k: int, groups: Array | None, seed: int) -> Array:
+    units, what = (len(strata), "rows") if groups is None else (groups.max() + 1, "groups")
+    if not 2 <= k <= units:
+        raise OutfoldError(f"cannot make {k} folds of {units} {what}; k is from 2 to their number")
+    return balance(strata, k, groups, seed)
+
+
+def group_codes(groups: Any, rows: int, name: str = "groups") -> Array | None:
+    if groups is None:
+        return None
+    values = np.asarray(groups)
+    if values.shape != (rows,):
+        raise OutfoldError(f"{name} must have one value for each of {rows} rows: {values.shape}")
+    return encode(values.tolist())
+
+
+@dataclass(frozen=True)
+class Folds:
+    """`assign_folds` as a splitter for scikit-learn's `cv=`."""
+
+    k: int = 5
+    seed: int = 0
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
+        target = np.zeros(np.shape(X)[0]) if y is None else y
+        folds = assign_folds(target, self.k, groups, self.seed)
+        for fold in range(self.k):
+            yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return self.k

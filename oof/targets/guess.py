@@ -1,0 +1,80 @@
+"""The kind of target that an array or some columns look like."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oof.arrays import Array
+from oof.data.sheet import Sheet
+from oof.errors import OutfoldError, suggest
+from oof.targets import TARGETS, Binary, Multiclass, Target, Truth
+from oof.targets.multilabel import likely_separator, split_tags
+
+MOST_NUMBERED_CLASSES = 30
+
+
+def guess_numbers(values: Array) -> Target:
+    """From a (rows, columns) array of numbers."""
+    if values.dtype.kind == "f" and (values != np.round(values)).any():
+        return TARGETS["regression"]
+    if values.shape[1] > 1:
+        # A few counts above 1 are repeated tags.
+        if values.min() < 0 or (values.max() > 1 and (values > 1).mean() > 0.01):
+            return TARGETS["regression"]
+        one_hot = (values[:64].sum(axis=1) == 1).all() and (values.sum(axis=1) == 1).all()
+        return TARGETS["multiclass" if one_hot else "multilabel"]
+    distinct = np.unique(values)
+    if len(distinct) <= 2:
+        return TARGETS["binary"]
+    numbered = distinct[0] in (0, 1) and distinct[-1] - distinct[0] + 1 == len(distinct)
+    few = len(distinct) <= MOST_NUMBERED_CLASSES or (numbered and 2 * len(distinct) < len(values))
+    return TARGETS["multiclass" if few else "regression"]
+
+
+def guess_columns(sheet: Sheet, columns: Sequence[str]) -> tuple[Target, str | None]:
+    """The target, and the mark between tags if it is not a space."""
+    if len(columns) > 1:
+        return guess_numbers(sheet.numbers(columns)), None
+    cells = set(sheet.text(columns[0]))
+    if sheet.is_numeric(columns[0]) and not any(" " in cell for cell in cells):
+        return guess_numbers(sheet.numbers(columns)), None
+    separator = likely_separator(cells)
+    tags = [split_tags(cell, separator) for cell in cells]
+    # Class names with spaces have as many words as there are names; tags combine.
+    combined = len(set().union(*tags)) < len(cells) or any(
+        [tag] in tags for several in tags[:200] if len(several) > 1 for tag in several
+    )
+    if separator or combined:
+        return TARGETS["multilabel"], separator
+    return TARGETS["binary" if len(cells) == 2 else "multiclass"], None
+
+
+def truth_from_array(y: Any, task: str | None = None) -> Truth:
+    """The truth in an array, series or data frame, which has no ids."""
+    if task is not None and task not in TARGETS:
+        raise OutfoldError(f"unknown task {task!r}; {suggest(task, TARGETS)}")
+    values = np.asarray(y)
+    if values.ndim not in (1, 2) or not values.size:
+        raise OutfoldError(f"y must be (rows,) or (rows, labels), and has shape {values.shape}")
+    values = values.reshape(len(values), -1)
+    labels = tuple(map(str, getattr(y, "columns", range(values.shape[1]))))
+    if values.dtype.kind == "O" and not isinstance(values.flat[0], str):
+        values = values.astype(float)
+    if values.dtype.kind in "biuf":
+        if values.dtype.kind == "f" and not np.isfinite(values).all():
+            row = np.argwhere(~np.isfinite(values))[0, 0]
+            raise OutfoldError(f"y has a missing or infinite value in row {row}; remove the row")
+        target = TARGETS[task] if task else guess_numbers(values)
+    elif values.shape[1] == 1:
+        target = TARGETS[task or ("binary" if len(set(values.flat)) == 2 else "multiclass")]
+    else:
+        raise OutfoldError("y has several columns, so they must hold numbers")
+    if values.shape[1] == 1 and isinstance(target, Binary | Multiclass):
+        cells = list(map(str, values[:, 0].tolist()))
+        if isinstance(target, Multiclass):
+            return target.from_classes([], cells, "y")
+        if values.dtype.kind not in "biuf" or not np.isin(values, (0, 1)).all():
+            return target.from_classes([], cells, "y", labels[0])
+    matrix = values > 0 if target.probabilistic else values
+    return Truth([], labels, matrix.astype(np.float32), target)

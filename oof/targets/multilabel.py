@@ -1,0 +1,67 @@
+"""Any number of labels per row: tags in one cell, or a 0/1 column each."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from oof.arrays import Array
+from oof.data.names import encode, natural_order
+from oof.data.sheet import Sheet
+from oof.errors import OutfoldError
+from oof.targets.base import EPSILON, Target, Truth, indicators, read_flags
+
+
+class Multilabel(Target):
+    name = "multilabel"
+    activation = "sigmoid"
+
+    def read(
+        self, ids: list[str], sheet: Sheet, columns: Sequence[str], separator: str | None = None
+    ) -> Truth:
+        if len(columns) > 1:
+            return Truth(ids, tuple(columns), read_flags(sheet, columns), self)
+        cells = sheet.text(columns[0])
+        place = f"{sheet.path}, column {columns[0]!r}"
+        distinct = list(dict.fromkeys(cells))
+        if separator is None and (mark := likely_separator(distinct)):
+            raise OutfoldError(
+                f'{place}: the tags seem parted by {mark!r}; set [data] separator = "{mark}", '
+                'or separator = " " if it belongs to their names'
+            )
+        tags = [split_tags(cell, separator) for cell in distinct]
+        labels = natural_order(set().union(*tags))
+        if not labels:
+            raise OutfoldError(f"{place}: no row has a tag; name another target")
+        position = {label: column for column, label in enumerate(labels)}
+        y = indicators(place, len(cells), len(labels))
+        for row, present in enumerate(tags):
+            y[row, [position[tag] for tag in present]] = 1
+        return Truth(ids, tuple(labels), y[encode(cells)], self)
+
+    def activate(self, logits: Array) -> Array:
+        return 1 / (1 + np.exp(-np.maximum(logits, -80)))
+
+    def link(self, predictions: Array) -> Array:
+        p = np.clip(predictions, EPSILON, 1 - EPSILON)
+        return np.log(p / (1 - p))
+
+    def loss(self, y: Array, predictions: Array) -> Array:
+        likelihood = np.abs(predictions + (y - 1))
+        return -np.log(np.maximum(likelihood, EPSILON)).mean(axis=1)
+
+
+def split_tags(cell: str, separator: str | None) -> list[str]:
+    parts = cell.split((separator or "").strip() or None)
+    return [part.strip() for part in parts if part.strip()]
+
+
+def likely_separator(cells: Iterable[str]) -> str | None:
+    """A mark that, unlike a space, cuts these cells into pieces that recur."""
+    words = {word for cell in cells for word in cell.split()}
+    for mark in "|;,":
+        pieces = Counter(piece for word in words for piece in set(word.split(mark)) if piece)
+        marked = [word for word in words if mark in word]
+        if any(pieces[piece] > 1 for word in marked for piece in word.split(mark)):
+            return mark
+    return None

@@ -1,0 +1,42 @@
+"""One or more numbers per row."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from oof.arrays import Array
+from oof.data.sheet import Sheet
+from oof.targets.base import Target, Truth
+
+
+class Regression(Target):
+    name = "regression"
+    activation = "linear"
+    probabilistic = False
+
+    def read(
+        self, ids: list[str], sheet: Sheet, columns: Sequence[str], separator: str | None = None
+    ) -> Truth:
+        return Truth(ids, tuple(columns), sheet.numbers(columns).astype(np.float32), self)
+
+    def activate(self, logits: Array) -> Array:
+        return logits
+
+    def link(self, predictions: Array) -> Array:
+        return predictions
+
+    def loss(self, y: Array, predictions: Array) -> Array:
+        return np.square(predictions - y).mean(axis=1) / 2
+
+    def curvature(self, predictions: Array) -> Array:
+        return np.ones_like(predictions)
+
+    def strata(self, y: Array) -> Array:
+        return np.hstack([quantile_bins(column) for column in y.T])
+
+
+def quantile_bins(values: Array, bins: int = 10) -> Array:
+    """A boolean column for each of up to `bins` ranges that hold equally many rows."""
+    edges = np.unique(np.quantile(values, np.arange(1, bins) / bins))
+    which = np.searchsorted(edges, values)
+    return which[:, None] == np.unique(which)
