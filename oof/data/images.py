@@ -1,0 +1,84 @@
+"""Finding image files by id."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from oof.errors import OutfoldError, some
+
+EXTENSIONS = {"jpg", "jpeg", "png", "tif", "tiff", "bmp", "gif", "webp", "pgm", "ppm", "jp2"}
+
+
+def find_images(ids: Sequence[str], folders: Sequence[Path]) -> list[Path]:
+    """The file of each id: a name or a path below a folder, with or without its extension."""
+    exact: dict[str, list[tuple[Path, str]]] = defaultdict(list)
+    loose: dict[str, list[tuple[Path, str]]] = defaultdict(list)
+    for folder, relative in _walk(folders):
+        for alias in (relative, _less_extension(relative)):
+            exact[alias].append((folder, relative))
+            loose[f"{folder.name}/{alias}"].append((folder, relative))
+            if "/" in alias:
+                loose[_name(alias)].append((folder, relative))
+
+    matches = [exact.get(id_) or loose.get(id_, []) for id_ in ids]
+    if missing := [id_ for id_, files in zip(ids, matches, strict=True) if not files]:
+        raise OutfoldError(
+            f"{_names(folders)}: no image for {len(missing):,} of {len(ids):,} ids: "
+            f"{some(missing, 20)}; check the folder and the id column"
+        )
+    for id_, files in zip(ids, matches, strict=True):
+        if len(files) > 1:
+            raise _ambiguous(id_, files)
+    return [folder / relative for ((folder, relative),) in matches]
+
+
+def list_images(folders: Sequence[Path]) -> dict[str, Path]:
+    """Every image by id, sorted. Ids are file names, or relative paths if names repeat."""
+    files = list(_walk(folders))
+    if not files:
+        raise OutfoldError(
+            f"{_names(folders)}: no images here; looked for {some(sorted(EXTENSIONS), 20)}"
+        )
+    ids = [_less_extension(relative) for _, relative in files]
+    if len(set(map(_name, ids))) == len(ids):
+        ids = [_name(id_) for id_ in ids]
+    commonest, count = Counter(ids).most_common(1)[0]
+    if count > 1:
+        raise _ambiguous(commonest, [f for i, f in zip(ids, files, strict=True) if i == commonest])
+    return {
+        id_: folder / relative for id_, (folder, relative) in sorted(zip(ids, files, strict=True))
+    }
+
+
+def _walk(folders: Sequence[Path]) -> Iterator[tuple[Path, str]]:
+    """Each image as its folder and its path below it. Text is far quicker than `Path` here."""
+    for folder in dict.fromkeys(folders):
+        if not folder.is_dir():
+            raise OutfoldError(f"{folder}: no such folder of images")
+        for parent, subfolders, names in os.walk(folder, followlinks=True):
+            subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+            prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
+            for name in names:
+                stem, _, extension = name.rpartition(".")
+                if stem and not name.startswith(".") and extension.lower() in EXTENSIONS:
+                    yield folder, prefix + name
+
+
+def _less_extension(relative: str) -> str:
+    return relative.rpartition(".")[0]
+
+
+def _name(relative: str) -> str:
+    return relative.rpartition("/")[2]
+
+
+def _names(folders: Sequence[Path]) -> str:
+    return ", ".join(map(str, folders))
+
+
+def _ambiguous(id_: str, files: Sequence[tuple[Path, str]]) -> OutfoldError:
+    paths = sorted(folder / relative for folder, relative in files)
+    return OutfoldError(
+        f"the id {id_!r} fits {some(paths)}; keep one of these files, or rename them"
+    )

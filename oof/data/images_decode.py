@@ -1,0 +1,104 @@
+"""Image files as arrays of (height, width, bands) that keep their true values."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+import tifffile
+from PIL import Image, ImageOps
+
+from oof.arrays import Array
+
+Size = tuple[int, int]  # height, width
+Box = tuple[float, float, float, float]  # left, top, right, bottom
+
+ORIENTATION = 274  # the same tag in EXIF and TIFF
+RAW_TIFFS = (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB)
+
+
+def read_image(path: Path, size: Size | None = None, bands: Sequence[int] | None = None) -> Array:
+    """The upright picture: uint8 from an 8-bit file, or else float32, as `to_unit` scales it.
+
+    Grey, palette and CMYK become RGB, and transparency is laid on white. A TIFF keeps all its
+    bands. `bands` picks from the bands as stored instead, and counts alpha as one.
+    """
+    pixels, has_alpha = _decode(path, size)
+    if pixels.dtype != np.uint8:
+        pixels = to_unit(pixels)
+        if not np.isfinite(pixels).all():
+            raise ValueError("it holds NaN or infinite values")
+    if bands is not None:
+        if max(bands) >= pixels.shape[2]:
+            raise ValueError(
+                f"it has {pixels.shape[2]} bands, counted from 0, so no band {max(bands)}"
+            )
+        pixels = pixels[..., list(bands)]
+    elif has_alpha:
+        pixels = _on_white(pixels)
+    if size is not None:
+        pixels = resize(pixels, size)
+    return pixels.repeat(3, axis=2) if pixels.shape[2] == 1 else pixels
+
+
+def to_unit(pixels: Array) -> Array:
+    """Float32 in which the largest 8- or 16-bit integer is 1. Other types keep their values."""
+    small_integers = pixels.dtype.kind in "ui" and pixels.itemsize <= 2
+    return pixels.astype(np.float32) / (np.iinfo(pixels.dtype).max if small_integers else 1)
+
+
+def resize(pixels: Array, size: Size, box: Box | None = None) -> Array:
+    """The picture, or the box in it, stretched to `size` with antialiasing."""
+    if box is None and pixels.shape[:2] == size:
+        return pixels
+    # Pillow takes four bands for colour and alpha, and holds floats in one band only.
+    is_rgb = pixels.dtype == np.uint8 and pixels.shape[2] == 3
+    parts = [pixels] if is_rgb else list(np.moveaxis(pixels, 2, 0))
+    resized = [Image.fromarray(p).resize(size[::-1], Image.Resampling.BICUBIC, box) for p in parts]
+    return np.dstack([np.asarray(part) for part in resized])
+
+
+def _decode(path: Path, size: Size | None) -> tuple[Array, bool]:
+    """The pixels, and whether the last band is alpha. Pillow would cut deep colour to 8 bits."""
+    with path.open("rb") as file:
+        start = file.read(26)
+    if start[:2] in (b"II", b"MM"):
+        with tifffile.TiffFile(path) as tiff:
+            if tiff.pages.first.photometric in RAW_TIFFS:
+                return _tiff_bands(tiff), False
+    with Image.open(path) as image:
+        if image.format == "PNG" and start[24] == 16:
+            pixels = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
+            return _upright(pixels, image.getexif().get(ORIENTATION, 1)), pixels.shape[2] in (2, 4)
+        if size is not None:
+            image.draft(
+                None, (2 * max(size),) * 2
+            )  # a large JPEG decodes at a fraction of its size
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith(("I", "F")):
+            return np.atleast_3d(np.asarray(image)), False
+        has_alpha = image.has_transparency_data
+        return np.asarray(image.convert("RGBA" if has_alpha else "RGB")), has_alpha
+
+
+def _tiff_bands(tiff: tifffile.TiffFile) -> Array:
+    """Bands may be interleaved, in planes or in pages."""
+    series = tiff.series[0]
+    pixels = np.moveaxis(series.asarray(), [series.axes.index(axis) for axis in "YX"], [0, 1])
+    pixels = pixels.reshape(*pixels.shape[:2], -1)
+    return _upright(pixels, tiff.pages.first.tags.valueof(ORIENTATION, 1))
+
+
+def _upright(pixels: Array, orientation: int) -> Array:
+    if orientation in (5, 6, 7, 8):
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    return pixels[::-1] if orientation in (3, 4, 7, 8) else pixels
+
+
+def _on_white(pixels: Array) -> Array:
+    colour, alpha = pixels[..., :-1], to_unit(pixels[..., -1:])
+    if pixels.dtype == np.uint8:
+        return np.rint(colour * alpha + 255 * (1 - alpha)).astype(np.uint8)
+    return colour * alpha + (1 - alpha)

@@ -1,0 +1,91 @@
+"""A compiled network that a worker builds once and sets back for each fold.
+
+Keras never frees all of a model, so one model per fold would make memory grow.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import keras
+from keras import layers
+
+from oof.arrays import Array
+from oof.models.networks.blueprint import Blueprint
+from oof.models.networks.engine.backbones import all_layers, backbone, joined
+from oof.models.networks.engine.losses import summed_loss
+from oof.models.networks.engine.precision import building_in
+from oof.models.networks.heads import Head
+from oof.models.networks.probe import Probe
+from oof.models.networks.settings import NetworkSettings
+from oof.store import replacing
+
+
+class Learner:
+    def __init__(
+        self, blueprint: Blueprint, outputs: int, activation: str, settings: NetworkSettings
+    ) -> None:
+        # Batch norm that never trains is a standardisation whose moments can be set.
+        self._standardise = layers.BatchNormalization(
+            center=False, scale=False, epsilon=0.0, trainable=False, dtype="float32"
+        )
+        self._dense = layers.Dense(outputs, kernel_initializer="zeros", dtype="float32")
+        with building_in(blueprint.precision):
+            keras.utils.set_random_seed(blueprint.seed)
+            image, pooled = backbone(blueprint, settings.freeze)
+            logits = self._dense(self._standardise(joined(pooled)))
+            self._trained = keras.Model(image, logits)
+            self._plain = keras.Model(image, logits)  # the same layers, saved without an optimiser
+        for layer in all_layers(self._trained):
+            if isinstance(layer, layers.BatchNormalization):
+                layer.momentum = 0.9  # Keras's 0.99 lags far behind in a short run
+                if settings.batch_norm == "frozen":
+                    layer.trainable = False
+
+        optimizer = keras.optimizers.AdamW(settings.learning_rate, settings.weight_decay)
+        optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
+        loss = summed_loss(settings.loss, activation, settings.beta, settings.gamma)
+        self._trained.compile(optimizer, loss)
+        self._variables = list(self._plain.variables)
+        if settings.epochs:
+            self._trained.optimizer.build(self._trained.trainable_variables)
+            self._variables += self._trained.optimizer.variables
+        self.initial = self.state()
+
+    def state(self) -> list[Array]:
+        """Weights, the optimiser's moments and the seeds of random layers."""
+        return [variable.numpy().copy() for variable in self._variables]
+
+    def restore(self, state: Sequence[Array]) -> None:
+        if [value.shape for value in state] != [variable.shape for variable in self._variables]:
+            raise ValueError("this state belongs to another network")
+        for variable, value in zip(self._variables, state, strict=True):
+            variable.assign(value)
+
+    def start_from(self, probe: Probe) -> None:
+        self._standardise.set_weights([probe.mean, probe.spread**2])
+        self._dense.set_weights([probe.kernel, probe.bias])
+
+    def step(self, x: Array, y: Array, learning_rate: float) -> float:
+        self._trained.optimizer.learning_rate = learning_rate
+        self._trained.reset_metrics()
+        return float(self._trained.train_on_batch(x, y))
+
+    def logits(self, x: Array) -> Array:
+        return self._plain.predict_on_batch(x)
+
+    def save(self, path: Path) -> None:
+        with replacing(path) as draft:
+            self._plain.save(draft)
+
+    def load(self, path: Path) -> None:
+        self._plain.load_weights(path)
+
+
+_build = lru_cache(maxsize=1)(Learner)
+
+
+def fresh_learner(blueprint: Blueprint, head: Head, settings: NetworkSettings) -> Learner:
+    learner = _build(blueprint, head.outputs, head.target.activation, settings)
+    learner.restore(learner.initial)
+    return learner

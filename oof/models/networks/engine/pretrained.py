@@ -1,0 +1,108 @@
+"""Building a named network and giving it its weights."""
+
+import inspect
+from collections.abc import Sequence
+from pathlib import Path
+
+import keras
+import numpy as np
+from safetensors.numpy import load_file
+
+from oof import plugins
+from oof.arrays import Array
+from oof.errors import OutfoldError, some
+from oof.models.networks.blueprint import Blueprint, Moments
+from oof.models.networks.engine.applications import bare
+from oof.models.networks.registry import ARCHITECTURES, ENGINE, KERAS, is_users
+
+TIMM_NAMES = {
+    "kernel": "weight",
+    "bias": "bias",
+    "gamma": "weight",
+    "beta": "bias",
+    "moving_mean": "running_mean",
+    "moving_variance": "running_var",
+}
+
+
+def load_network(blueprint: Blueprint) -> keras.Model:
+    """The network alone: it takes normalised pictures and gives a map of features."""
+    name, shape, file = blueprint.network, blueprint.shape, blueprint.weights
+    # Published weights are for three bands; a user's own are for what the user's function builds.
+    adapts = blueprint.pretrained and shape[2] != 3 and not is_users(name)
+    model = _build(name, (*shape[:2], 3) if adapts else shape, blueprint.pretrained and not file)
+    if file and file.suffix == ".safetensors":
+        load_timm(model, file, name)
+    elif file:
+        try:
+            model.load_weights(file)
+        except (ValueError, OSError, KeyError) as error:
+            raise OutfoldError(f"the weights file does not fit {name} ({_gist(error)})") from error
+    if adapts:
+        colour, model = model, _build(name, shape, download=False)
+        for source, variable in zip(colour.get_weights(), model.weights, strict=True):
+            variable.assign(
+                source if source.shape == variable.shape else widen(source, shape[2], name)
+            )
+    return model
+
+
+def widen(kernel: Array, bands: int, network: str) -> Array:
+    """A first layer for other bands, which answers a grey picture as the colour one did.
+
+    The first three bands keep the filters for red, green and blue, and others get their mean.
+    """
+    if kernel.ndim != 4:
+        raise OutfoldError(f"{network} is built for three bands; pick three with `bands`")
+    mean = kernel.mean(axis=2, keepdims=True)
+    parts = [kernel, mean.repeat(bands - 3, axis=2)] if bands >= 3 else [mean.repeat(bands, axis=2)]
+    return np.concatenate(parts, axis=2) * 3 / bands
+
+
+def keras_normalisation(network: str) -> tuple[Moments, bool]:
+    """The moments behind a Keras model's `preprocess_input`, and whether it wants blue first."""
+    module = inspect.getmodule(getattr(keras.applications, network.removeprefix(KERAS)))
+    samples = np.array([[[[0, 0, 0], [255, 255, 255], [255, 0, 0]]]], np.float32)
+    black, white, red = np.asarray(vars(module)["preprocess_input"](samples), float)[0, 0]
+    std = 1 / (white - black)
+    return (tuple(-black * std), tuple(std)), bool(red[0] == black[0])
+
+
+def _build(name: str, shape: Sequence[int], download: bool) -> keras.Model:
+    if name in ARCHITECTURES:
+        return plugins.load(f"{ENGINE}.{ARCHITECTURES[name].builder}")(shape)
+    if is_users(name):
+        model = plugins.load(name)(tuple(shape))
+        if not isinstance(model, keras.Model):
+            raise OutfoldError(f"{name} returned {type(model).__name__}; return a keras.Model")
+        return model
+    try:
+        return bare(name.removeprefix(KERAS), shape, "imagenet" if download else None)
+    except Exception as error:  # Keras raises a plain Exception for a failed download
+        raise OutfoldError(
+            f"cannot build {name} ({_gist(error)}); check `size`, or set `weights` to a local file"
+        ) from error
+
+
+def load_timm(model: keras.Model, file: Path, network: str) -> None:
+    """Every variable must find its tensor and every tensor its variable."""
+    tensors = {k: v for k, v in load_file(file).items() if not k.endswith("num_batches_tracked")}
+    misfits = []
+    for layer in model.layers:
+        for variable in layer.weights:
+            name = f"{layer.name.replace('-', '.')}.{TIMM_NAMES[variable.name]}"
+            value = tensors.pop(name, np.empty(0)).astype(np.float32)
+            value = value.transpose(2, 3, 1, 0) if value.ndim == 4 else value
+            if value.shape == variable.shape:
+                variable.assign(value)
+            else:
+                misfits.append(name)
+    if misfits or tensors:
+        raise OutfoldError(
+            f"these weights are not timm's for {network}: {some([*misfits, *tensors])} do not fit; "
+            "check `network` and `weights`"
+        )
+
+
+def _gist(error: Exception) -> str:
+    return " ".join(str(error).split())[:200]

@@ -1,0 +1,99 @@
+"""Images decoded and resized once, into a file that folds and models share."""
+
+import json
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import joblib
+import numpy as np
+
+from oof.arrays import Array
+from oof.data.images_decode import Size, read_image, to_unit
+from oof.errors import OutfoldError
+
+CHUNK = 256  # images in memory at a time
+
+
+def write_pixels(
+    out: Path, train: Sequence[Path], test: Sequence[Path], size: Size, bands: Sequence[int] | None
+) -> None:
+    """Write `pixels.npy`, the training images and then the test images, and `pixels.json`."""
+    pixels = store_pixels(out / "pixels.npy", [*train, *test], size, bands)
+    facts: dict[str, object] = {"shape": pixels.shape[1:]}
+    if pixels.dtype != np.uint8 or pixels.shape[3] != 3:
+        # Sensors use any part of their range, so such images are scaled by their own statistics.
+        facts["mean"], facts["std"] = _moments(pixels[: len(train)])
+    (out / "pixels.json").write_text(json.dumps(facts))
+
+
+def open_pixels(folder: Path) -> Array:
+    return np.load(folder / "pixels.npy", mmap_mode="r")
+
+
+def store_pixels(
+    file: Path,
+    paths: Sequence[Path],
+    size: Size,
+    bands: Sequence[int] | None,
+    depth: int | None = None,
+) -> Array:
+    """Decode into `file` and map it: as uint8 if every image is 8-bit, or else as float32."""
+    for dtype in (np.uint8, np.float32):
+        if _write(file, _decode_all(paths, size, bands, depth), len(paths), dtype):
+            break
+    return np.load(file, mmap_mode="r")
+
+
+def _decode_all(
+    paths: Sequence[Path], size: Size, bands: Sequence[int] | None, depth: int | None
+) -> Iterator[Array]:
+    """Each picture in turn, with `depth` bands or the first one's. Bad files raise at the end."""
+
+    def attempt(path: Path) -> Array | str:
+        try:
+            return read_image(path, size, bands)
+        except Exception as error:  # each codec has its own exceptions
+            return " ".join(str(error).replace(repr(str(path)), "").split()) or type(error).__name__
+
+    faults = []
+    with ThreadPoolExecutor(joblib.cpu_count()) as pool:
+        for start in range(0, len(paths), CHUNK):
+            chunk = paths[start : start + CHUNK]
+            for path, picture in zip(chunk, pool.map(attempt, chunk), strict=True):
+                if isinstance(picture, str):
+                    faults.append(f"{path} ({picture})")
+                elif picture.shape[2] != (depth := depth or picture.shape[2]):
+                    faults.append(f"{path} ({picture.shape[2]} bands, not {depth}; see `bands`)")
+                elif not faults:
+                    yield picture
+    if faults:
+        rest = f" and {len(faults) - 20:,} more" if len(faults) > 20 else ""
+        raise OutfoldError(
+            f"cannot use {len(faults):,} of {len(paths):,} images: {', '.join(faults[:20])}{rest}; "
+            "replace them or remove their rows"
+        )
+
+
+def _write(file: Path, pictures: Iterator[Array], count: int, dtype: type) -> bool:
+    """Whether every image fitted `dtype`. Plain writes make a full disk an error, not a crash."""
+    with file.open("wb") as stream:
+        for row, picture in enumerate(pictures):
+            if not np.can_cast(picture.dtype, dtype):
+                return False
+            if row == 0:
+                shape = (count, *picture.shape)
+                header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
+                np.lib.format.write_array_header_1_0(stream, header)
+            stream.write((picture if picture.dtype == dtype else to_unit(picture)).tobytes())
+    return True
+
+
+def _moments(pixels: Array) -> tuple[list[float], list[float]]:
+    """The mean and standard deviation of each band."""
+    means, variances = [], []
+    for picture in map(to_unit, pixels):
+        means.append(picture.mean(axis=(0, 1), dtype=np.float64))
+        variances.append(picture.var(axis=(0, 1), dtype=np.float64))
+    std = np.sqrt(np.mean(variances, axis=0) + np.var(means, axis=0))
+    return np.mean(means, axis=0).tolist(), np.where(std > 0, std, 1).tolist()

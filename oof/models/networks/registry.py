@@ -1,0 +1,63 @@
+"""Networks by name. A new one is a function from an input shape to a model, and a line here."""
+
+import re
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from oof.errors import suggest
+
+ENGINE = "oof.models.networks.engine"
+KERAS = "keras.applications."
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+@dataclass(frozen=True)
+class Architecture:
+    builder: str  # module:function in the engine
+    hub: str | None = None  # where its ImageNet weights are
+    least_size: int = 32
+    mean: tuple[float, ...] = IMAGENET_MEAN  # for weights that bring none
+    std: tuple[float, ...] = IMAGENET_STD
+
+
+ARCHITECTURES = {
+    "vgg16": Architecture("applications:vgg16", "timm/vgg16.tv_in1k"),
+    "vgg19": Architecture("applications:vgg19", "timm/vgg19.tv_in1k"),
+    "resnet18": Architecture("resnet:resnet18", "timm/resnet18.a1_in1k"),
+    "resnet34": Architecture("resnet:resnet34", "timm/resnet34.a1_in1k"),
+    "resnet50": Architecture("resnet:resnet50", "timm/resnet50.a1_in1k"),
+    "resnet101": Architecture("resnet:resnet101", "timm/resnet101.a1_in1k"),
+    "resnet152": Architecture("resnet:resnet152", "timm/resnet152.a1_in1k"),
+    "inception_v3": Architecture(
+        "applications:inception_v3", "timm/inception_v3.tv_in1k", 75, (0.5,) * 3, (0.5,) * 3
+    ),
+    "densenet121": Architecture("applications:densenet121", "timm/densenet121.tv_in1k"),
+    "tiny_vgg": Architecture("tiny:vgg", least_size=8),
+    "tiny_resnet": Architecture("tiny:resnet", least_size=8),
+    "tiny_inception": Architecture("tiny:inception", least_size=8),
+}
+
+
+def is_users(network: str) -> bool:
+    return ":" in network
+
+
+def check_name(network: str) -> str:
+    if network.startswith(KERAS):
+        known = [KERAS + name for name in _keras_applications()]
+        if known and network not in known:
+            raise ValueError(f"unknown network {network!r}; {suggest(network, known)}")
+    elif network not in ARCHITECTURES and not is_users(network):
+        raise ValueError(
+            f"unknown network {network!r} (others are written {KERAS}Name or module:function); "
+            + suggest(network, ARCHITECTURES)
+        )
+    return network
+
+
+def _keras_applications() -> list[str]:
+    """Read from Keras's source, because importing it takes seconds."""
+    spec = find_spec("keras")
+    index = Path(spec.origin).parent / "applications/__init__.py" if spec and spec.origin else None
+    return re.findall(r" as ([A-Z]\w+)", index.read_text()) if index and index.is_file() else []

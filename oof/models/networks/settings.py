@@ -1,0 +1,129 @@
+"""A recipe's `[base.NAME]` table for a network."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    TypeAdapter,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from oof.errors import suggest
+from oof.models.networks.registry import ARCHITECTURES, KERAS, check_name, is_users
+from oof.models.networks.schedules import SCHEDULES
+from oof.models.networks.views import VIEWS
+from oof.settings import OneOrMore, RecipePath, Settings
+
+WEIGHT_FILES = (".safetensors", ".h5", ".keras")
+LOSSES = ("cross_entropy", "focal", "soft_fbeta")
+REGRESSION_LOSSES = ("squared", "huber")
+
+
+def _one_of(*names: str) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in names:
+            raise ValueError(f"unknown name {name!r}; {suggest(name, names)}")
+        return name
+
+    return AfterValidator(check)
+
+
+def _as_pair(size: Any) -> Any:
+    return size if isinstance(size, list | tuple) else (size, size)
+
+
+Side = Annotated[int, Field(gt=0, le=4096)]
+Symmetry = Annotated[str, _one_of(*VIEWS)]
+
+
+class NetworkSettings(Settings):
+    """docs/networks.md explains each key. `None` stands for a default that depends on others."""
+
+    network: Annotated[str, AfterValidator(check_name)]
+    size: Annotated[tuple[Side, Side], BeforeValidator(_as_pair)] = (224, 224)
+    weights: Path | str = "imagenet"
+    mean: OneOrMore[float] | None = None
+    std: OneOrMore[PositiveFloat] | None = None
+    bands: Annotated[OneOrMore[NonNegativeInt], Field(min_length=1)] | None = None
+    exclusive: Annotated[tuple[str, ...], Field(min_length=2)] | None = None
+    folds: Annotated[OneOrMore[NonNegativeInt], Field(min_length=1)] | None = None
+
+    augment: Symmetry = "hflip"
+    tta: Symmetry = "hflip"
+    crop: Annotated[float, Field(gt=0, le=1)] = 1.0
+
+    epochs: NonNegativeInt = 5
+    batch_size: PositiveInt = 16
+    learning_rate: PositiveFloat = 1e-4
+    weight_decay: Annotated[float, Field(ge=0)] = 0.01
+    schedule: Annotated[str, _one_of(*SCHEDULES)] = "cosine"
+    cycles: PositiveInt = 1
+    patience: PositiveInt | None = None
+    loss: OneOrMore[Annotated[str, _one_of(*LOSSES, *REGRESSION_LOSSES)]] = ()
+    beta: PositiveFloat = 2.0
+    gamma: Annotated[float, Field(ge=0)] = 2.0
+    freeze: Annotated[int, Field(ge=0, le=5)] = 2
+    batch_norm: Annotated[str, _one_of("frozen", "train")] = "frozen"
+    precision: Annotated[str, _one_of("auto", "float32", "bfloat16", "float16")] = "auto"
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_that_depend_on_other_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        # Naming the views for one use must not leave mirroring on for the other.
+        views = str(given.get("augment", given.get("tta")))
+        defaults: dict[str, Any] = {"augment": views, "tta": views} if views in VIEWS else {}
+        known = ARCHITECTURES.get(str(given.get("network")))
+        if given.get("weights") == "none" or (known and not known.hub and "weights" not in given):
+            defaults |= {"weights": "none", "freeze": 0, "batch_norm": "train"}
+            defaults |= {"epochs": 20, "learning_rate": 2e-3}
+        return defaults | given
+
+    @field_validator("weights", mode="plain")
+    @classmethod
+    def _file_or_hub(cls, weights: Any, info: ValidationInfo) -> Path | str:
+        if str(weights).endswith(WEIGHT_FILES):
+            return TypeAdapter(RecipePath).validate_python(weights, context=info.context)
+        if not re.fullmatch(r"imagenet|none|\w[\w.-]*/[\w.-]+(@\S+)?", str(weights)):
+            raise ValueError(
+                f'{weights!r} is not "imagenet", "none", a hub name like "timm/resnet18.tv_in1k", '
+                f"or a file ending in {' or '.join(WEIGHT_FILES)}"
+            )
+        return str(weights)
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        known = ARCHITECTURES.get(self.network)
+        if known and min(self.size) < known.least_size:
+            raise ValueError(f"{self.network} needs a size of {known.least_size} or more")
+        if "d4" in (self.augment, self.tta) and self.size[0] != self.size[1]:
+            raise ValueError('quarter turns ("d4") need a square size; use "flips"')
+        if self.cycles > max(self.epochs, 1):
+            raise ValueError(f"{self.cycles} cycles need at least as many epochs")
+        if not self.pretrained and (not self.epochs or self.freeze):
+            raise ValueError("a network without weights needs epochs above 0, and freeze = 0")
+        if (self.mean is None) != (self.std is None):
+            raise ValueError("give both mean and std, or neither")
+        from_timm = self.weights not in ("imagenet", "none") and (
+            isinstance(self.weights, str) or self.weights.suffix == ".safetensors"
+        )
+        if known and not known.hub and (from_timm or self.weights == "imagenet"):
+            raise ValueError(f"{self.network} has no published weights; leave out `weights`")
+        if from_timm and (is_users(self.network) or self.network.startswith(KERAS)):
+            raise ValueError(f"{self.network} takes weights from a Keras file, not timm's")
+        return self
+
+    @property
+    def pretrained(self) -> bool:
+        return self.weights != "none"
