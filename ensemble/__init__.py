@@ -1,1 +1,5 @@
 """Level 2: from tables to a checked submission."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -19,4 +19,6 @@ def suggest(word: str, known: Iterable[str]) -> str:
     """The nearest known name as a question, or else the choices."""
     by_lower = {name.lower(): name for name in known}
     close = difflib.get_close_matches(word.lower(), by_lower, n=1)
-    return f"did you mean {by_lower[close[0]]!r}?" if close else f"use {some(by_lower.values(), 30)}"
+    return (
+        f"did you mean {by_lower[close[0]]!r}?" if close else f"use {some(by_lower.values(), 30)}"
+    )

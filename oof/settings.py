@@ -28,6 +28,18 @@ class Settings(BaseModel):
                 raise ValueError(f"unknown key {key!r}; {suggest(key, cls.model_fields)}")
         return given
 
+    def paths(self) -> list[Path]:
+        """Every file, folder and glob that these settings name."""
+        waiting: list[Any] = [self.model_dump(warnings=False)]
+        found = []
+        while waiting:
+            value = waiting.pop()
+            if isinstance(value, dict | list | tuple):
+                waiting += value.values() if isinstance(value, dict) else value
+            elif isinstance(value, Path):
+                found.append(value)
+        return found
+
 
 def _beside_recipe(path: Path, info: ValidationInfo) -> Path:
     return (info.context or {}).get("folder", Path()) / path.expanduser()

@@ -81,6 +81,17 @@ def write_sheet(path: Path, frame: pl.DataFrame) -> None:
             packed.close()
 
 
+def refuse_overwriting(output: Path, inputs: Iterable[Path]) -> None:
+    """`inputs` may be globs."""
+    if output.is_dir():
+        raise OutfoldError(f"{output}: this is a folder; name a file")
+    target = output.resolve()
+    if output.exists() and any(
+        target == p or target.match(str(p)) for p in map(Path.resolve, inputs)
+    ):
+        raise OutfoldError(f"{output}: this file is an input, and would be lost; name another")
+
+
 def _is_parquet(path: Path) -> bool:
     return path.suffix.lower() in (".parquet", ".pq")
 
@@ -88,7 +99,7 @@ def _is_parquet(path: Path) -> bool:
 def _read_parquet(path: Path) -> Sheet:
     frame = pl.read_parquet(path, glob=False)
     frame = frame.rename({"__index_level_0__": f"{UNNAMED}0"}, strict=False)
-    return Sheet(path, frame.rename(str.strip), np.arange(1, frame.height + 1), "row")
+    return Sheet.of(path, frame.rename(str.strip))
 
 
 def _read_csv(path: Path, expect: str | None) -> Sheet:
@@ -124,7 +135,7 @@ def _read_csv(path: Path, expect: str | None) -> Sheet:
         line = data.count(b"\n") + 1
         raise OutfoldError(f"{path}, line {line}: the file is cut off in this row; save it again")
     frame.columns = names
-    return _without_blanks(path, frame, dialect.header_line + 1)
+    return _without_blanks(path, frame, dialect)
 
 
 def _read_by_row(path: Path, body: bytes, dialect: Dialect) -> pl.DataFrame:
@@ -142,7 +153,7 @@ def _read_by_row(path: Path, body: bytes, dialect: Dialect) -> pl.DataFrame:
     return pl.DataFrame(rows, dict.fromkeys(names, pl.String), orient="row")
 
 
-def _without_blanks(path: Path, frame: pl.DataFrame, first_line: int) -> Sheet:
+def _without_blanks(path: Path, frame: pl.DataFrame, dialect: Dialect) -> Sheet:
     def blank(column: pl.Series) -> pl.Series:
         return column.str.strip_chars().fill_null("") == ""
 
@@ -151,5 +162,5 @@ def _without_blanks(path: Path, frame: pl.DataFrame, first_line: int) -> Sheet:
         if empty.any():
             empty &= blank(column)
     kept = [c for c in frame if not (c.name.startswith(UNNAMED) and blank(c).all())]
-    lines = first_line + np.flatnonzero(~empty.to_numpy())
-    return Sheet(path, pl.DataFrame(kept).filter(~empty), lines)
+    lines = dialect.header_line + 1 + np.flatnonzero(~empty.to_numpy())
+    return Sheet(path, pl.DataFrame(kept).filter(~empty), lines, dialect)

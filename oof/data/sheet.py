@@ -1,13 +1,14 @@
 """A table file as text, whose errors name the file, the line and the column."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from oof.arrays import Array
+from oof.data.dialect import Dialect
 from oof.errors import OutfoldError, suggest
 
 TRUTH_WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
@@ -18,7 +19,15 @@ class Sheet:
     path: Path
     frame: pl.DataFrame
     lines: Array  # where each row stands in the file
-    unit: str = "line"
+    dialect: Dialect | None = None  # of a delimited file
+
+    @property
+    def unit(self) -> str:
+        return "line" if self.dialect else "row"
+
+    @classmethod
+    def of(cls, source: Path | str, frame: pl.DataFrame) -> "Sheet":
+        return cls(Path(source), frame, np.arange(1, frame.height + 1))
 
     def __len__(self) -> int:
         return self.frame.height
@@ -83,9 +92,15 @@ class Sheet:
             empty = "the cell is empty; fill it or remove the row"
             raise self.error(row, names[column], f"{cell!r} {problem}" if cell else empty)
 
+    def head(self, rows: int = 200) -> "Sheet":
+        return replace(self, frame=self.frame.head(rows))
+
+    def take(self, rows: Array) -> "Sheet":
+        return replace(self, frame=self.frame[rows], lines=self.lines[rows])
+
     def is_numeric(self, name: str) -> bool:
         """Whether most filled cells are numbers, so that one bad cell is reported, not skipped."""
-        head = Sheet(self.path, self.frame.head(50), self.lines)
+        head = self.head()
         filled = sum(map(bool, head.text(name)))
         return 2 * int(np.isfinite(head.parse([name])).sum()) > filled
 

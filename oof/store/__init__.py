@@ -1,8 +1,8 @@
 """The work folder: content keys, atomic writes and a format version."""
 
 from oof.store.atomic import replacing
-from oof.store.keys import digest, digest_files
+from oof.store.keys import checksums, digest, digest_files
 from oof.store.stage import Stage
 from oof.store.workfolder import FORMAT, Store
 
-__all__ = ["FORMAT", "Stage", "Store", "digest", "digest_files", "replacing"]
+__all__ = ["FORMAT", "Stage", "Store", "checksums", "digest", "digest_files", "replacing"]

@@ -24,6 +24,11 @@ def digest_files(paths: Iterable[Path]) -> str:
     return total.hexdigest()
 
 
+def checksums(folder: Path, but: str = "") -> dict[str, str]:
+    files = (path for path in sorted(folder.rglob("*")) if path.is_file() and path != folder / but)
+    return {file.relative_to(folder).as_posix(): digest_files([file]) for file in files}
+
+
 def _plain(value: object) -> object:
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         content = xxhash.xxh3_128_hexdigest(np.ascontiguousarray(value).reshape(-1).data)

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from oof.errors import OutfoldError
 from oof.store.atomic import replacing
-from oof.store.keys import digest, digest_files
+from oof.store.keys import checksums, digest, digest_files
 from oof.store.stage import Stage
 
 FORMAT = 1
@@ -31,8 +31,11 @@ class Store:
                 f"format {FORMAT}; upgrade outfold or pass another --workdir"
             )
 
+    def exists(self) -> bool:
+        return bool(_read_json(self.root / MARKER))
+
     def create(self) -> None:
-        if not _read_json(self.root / MARKER):
+        if not self.exists():
             with replacing(self.root / MARKER) as draft:
                 draft.write_text(json.dumps({"format": FORMAT}))
 
@@ -43,7 +46,7 @@ class Store:
         """Whether the stage is finished and every file of it is still as it was written."""
         folder = self.folder(stage)
         recorded = _read_json(folder / MANIFEST).get("files")
-        return bool(recorded) and recorded == _checksums(folder)
+        return bool(recorded) and recorded == checksums(folder, MANIFEST)
 
     def build(self, stage: Stage) -> None:
         """Make the stage, unless another run does so first. Its needs must be finished."""
@@ -56,7 +59,7 @@ class Store:
                 return
             draft.mkdir(exist_ok=True)
             stage.make(draft, *map(self.folder, stage.needs))
-            files = _checksums(draft)
+            files = checksums(draft, MANIFEST)
             manifest = {"title": stage.title, "inputs": stage.input_keys, "files": files}
             (draft / MANIFEST).write_text(json.dumps(manifest, indent=1))
             shutil.rmtree(folder, ignore_errors=True)
@@ -83,15 +86,10 @@ class Store:
         content = _read_json(note).get("content")
         if not content:
             content = digest_files(paths)
-            if (self.root / MARKER).exists():
+            if self.exists():
                 with replacing(note) as draft:
                     draft.write_text(json.dumps({"content": content}))
         return content
-
-
-def _checksums(folder: Path) -> dict[str, str]:
-    files = (p for p in sorted(folder.rglob("*")) if p.is_file() and p != folder / MANIFEST)
-    return {file.relative_to(folder).as_posix(): digest_files([file]) for file in files}
 
 
 def _read_json(path: Path) -> dict[str, Any]:

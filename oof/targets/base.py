@@ -30,6 +30,10 @@ class Truth:
     def take(self, rows: Array) -> "Truth":
         return replace(self, ids=pick(self.ids, rows), y=self.y[rows])
 
+    def by_id(self) -> "Truth":
+        """Sorted, so that the order of a file's rows changes nothing."""
+        return self.take(np.array(sorted(range(len(self.ids)), key=self.ids.__getitem__)))
+
 
 class Target(ABC):
     """A kind of target. Truth and predictions are float32 arrays of (rows, labels)."""

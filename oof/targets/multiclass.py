@@ -20,7 +20,7 @@ class Multiclass(Target):
         if len(columns) == 1:
             return self.from_classes(ids, sheet.filled(columns[0]), sheet.path)
         y = read_flags(sheet, columns)
-        for row in np.flatnonzero(y.sum(axis=1) != 1):
+        for row in np.flatnonzero(y.sum(axis=1) != 1).tolist():
             problem = f"{y[row].sum():.0f} classes are marked; mark one, or use the multilabel task"
             raise sheet.error(row, columns[0], problem)
         return Truth(ids, tuple(columns), y, self)

@@ -1,0 +1,105 @@
+"""Commands that need no recipe."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ensemble.cli.root import PATH
+from oof.errors import OutfoldError
+
+id_option = click.option("--id", help="The id column. Default: guessed.")
+target_option = click.option("--target", multiple=True, help="A target column. Default: guessed.")
+group_option = click.option("--group", help="Rows that share this column stay in one fold.")
+task_option = click.option("--task", help="The kind of task. Default: guessed.")
+
+
+@click.command()
+@click.argument("folder", type=PATH, default="outfold-demo")
+@click.option("--task", default="multilabel", show_default=True, help="The kind of task to show.")
+def demo(folder: Path, task: str) -> None:
+    """Do the whole job on built-in data, offline."""
+    from ensemble.demo import run_demo
+
+    click.echo(run_demo(folder, task))
+
+
+@click.command()
+@click.argument("labels", type=PATH, required=False)
+@click.option("-o", "--output", type=PATH, default="recipe.toml", show_default=True)
+@click.option("--images", type=PATH, multiple=True, help="A folder of training images.")
+@click.option("--test-images", type=PATH, multiple=True, help="A folder of test images.")
+@click.option("--sample", type=PATH, help="The sample submission. Default: beside the labels.")
+@click.option("--oof", type=PATH, multiple=True, help="Out-of-fold predictions: a quoted glob.")
+@click.option("--test", type=PATH, multiple=True, help="Their test predictions: a quoted glob.")
+@click.option("--order", type=click.Choice(["train", "fold"]), help="Of arrays without ids.")
+@click.option("--metric")
+@id_option
+@target_option
+@group_option
+@task_option
+def init(output: Path, **given: Any) -> None:
+    """Write a starting recipe from your files."""
+    from ensemble.pipeline.starter import Starter
+
+    if output.exists():
+        raise OutfoldError(f"{output}: already exists; delete it, or name another file with -o")
+    text = Starter(output, **given).text()
+    output.parent.mkdir(parents=True, exist_ok=True)
+    output.write_text(text, encoding="utf-8")
+    click.echo(f"{text}\nWrote {output}. Check the guesses, then: outfold board {output}")
+
+
+@click.command()
+@click.argument("labels", type=PATH)
+@click.option("-o", "--output", type=PATH, required=True)
+@id_option
+@target_option
+@click.option("-k", type=int, default=5, show_default=True, help="The number of folds.")
+@group_option
+@click.option("--stratify", multiple=True, help="Balance this column too; numbers go in tenths.")
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+@click.option("--force", is_flag=True, help="Replace other folds in the output file.")
+def folds(labels: Path, output: Path, id: str | None, **given: Any) -> None:
+    """Save stratified folds as id,fold."""
+    from ensemble.pipeline.folding import make_registry
+    from oof.data.files import refuse_overwriting
+
+    refuse_overwriting(output, [labels])
+    click.echo(make_registry(labels, output, id, **given))
+
+
+@click.command()
+@click.argument("submission", type=PATH)
+@click.option("--truth", type=PATH, required=True)
+@click.option("--metric", required=True)
+@target_option
+@task_option
+def score(
+    submission: Path, truth: Path, metric: str, target: tuple[str, ...], task: str | None
+) -> None:
+    """Score a submission against the truth."""
+    from ensemble.submissions.files import score_file
+    from oof import plugins
+
+    plugins.search_in(Path.cwd())
+    click.echo(f"{metric} {score_file(submission, truth, metric, task, target):.6f}")
+
+
+@click.command()
+@click.argument("submission", type=PATH)
+@click.option("--sample", type=PATH, required=True)
+@click.option("--labels", type=PATH, help="The training labels, to check tags and classes.")
+@task_option
+def check(submission: Path, sample: Path, labels: Path | None, task: str | None) -> None:
+    """List all that is wrong with a submission."""
+    from ensemble.submissions.files import check_file
+
+    if problems := check_file(submission, sample, labels, task):
+        click.echo("\n".join(f"{submission}: {problem}" for problem in problems))
+        click.get_current_context().exit(1)
+    unchecked = "" if labels else " Pass --labels to check the names of tags or classes too."
+    click.echo(f"{submission} is fine.{unchecked}")
+
+
+COMMANDS = (demo, init, folds, score, check)

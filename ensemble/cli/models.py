@@ -1,0 +1,57 @@
+"""Commands for exported models."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ensemble.cli.recipes import from_name, open_job
+from ensemble.cli.root import PATH, runs_recipe
+
+if TYPE_CHECKING:
+    from ensemble.pipeline.job import Options
+
+
+@click.command()
+@runs_recipe
+@click.option("-o", "--output", type=PATH, required=True, help="A new folder.")
+@from_name
+def export(options: "Options", output: Path, name: str | None) -> None:
+    """Write one folder that predicts new data on its own."""
+    from ensemble.pipeline import actions
+
+    actions.export(job := open_job(options, name), output)
+    click.echo(f"Wrote {output}: {job.board().summary()}")
+
+
+@click.command()
+@click.argument("model", type=PATH)
+@click.option("-o", "--output", type=PATH, required=True)
+@click.option("--images", type=PATH, multiple=True, help="A folder of images, or one image.")
+@click.option("--table", "tables", multiple=True, metavar="NAME=FILE", help="An imported table.")
+@click.option("--metadata", type=PATH, multiple=True, help="A file with the feature columns.")
+@click.option("--sample", type=PATH, help="Predict this file's ids, in its order.")
+@click.option("--probabilities", is_flag=True, help="Write the id and a column per label.")
+def predict(
+    model: Path,
+    output: Path,
+    images: tuple[Path, ...],
+    tables: tuple[str, ...],
+    metadata: tuple[Path, ...],
+    sample: Path | None,
+    probabilities: bool,
+) -> None:
+    """Apply an export to new images or tables."""
+    from ensemble.export.model import load
+    from ensemble.submissions.sample import Sample
+    from oof.data.files import refuse_overwriting, write_sheet
+
+    files = {name: Path(file) for name, _, file in (table.partition("=") for table in tables)}
+    refuse_overwriting(output, [*files.values(), *metadata, *filter(None, [sample])])
+    ids = Sample.read(sample).ids if sample else None
+    frame = load(model).predict(images, files, metadata, ids, probabilities)
+    write_sheet(output, frame)
+    click.echo(f"Wrote {output}: {frame.height:,} rows")
+
+
+COMMANDS = (export, predict)

@@ -1,0 +1,129 @@
+"""Commands that run a recipe."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ensemble.cli.root import PATH, runs_recipe
+
+if TYPE_CHECKING:
+    from ensemble.pipeline.job import Job, Options
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print a JSON list.")
+from_name = click.option("--from", "name", help="Use this board entry, not the chosen one.")
+
+
+def open_job(options: "Options", name: str | None = None) -> "Job":
+    """Under --dry-run, print the plan and end the command."""
+    from ensemble.pipeline.actions import dry_run
+
+    if name:
+        choice = f"stack.choose={json.dumps(name, ensure_ascii=False)}"
+        options = replace(options, overrides=[*options.overrides, choice])
+    job = options.open()
+    if options.dry_run:
+        click.echo("\n".join(dry_run(job)))
+        click.get_current_context().exit()
+    return job
+
+
+@click.command()
+@runs_recipe
+def run(options: "Options") -> None:
+    """Bring every stage of a recipe up to date."""
+    from ensemble.pipeline.actions import update
+
+    update(job := open_job(options))
+    for stage in job.stages:
+        if stage.kind == "tables":
+            click.echo(f"{stage.title}: {job.store.folder(stage)}")
+    click.echo(job.board())
+
+
+@click.command()
+@runs_recipe
+@as_json
+def board(options: "Options", as_json: bool) -> None:
+    """Show each candidate's cross-fitted score, and the choice."""
+    from ensemble.pipeline.actions import update
+
+    update(job := open_job(options))
+    result = job.board()
+    click.echo(json.dumps(result.model_dump()["entries"], indent=1) if as_json else result)
+
+
+@click.command()
+@runs_recipe
+@click.option("-o", "--output", type=PATH, required=True)
+@from_name
+@click.option("--probabilities", is_flag=True, help="Write the id and a column per label.")
+def submit(options: "Options", output: Path, name: str | None, probabilities: bool) -> None:
+    """Write a checked submission."""
+    from ensemble.pipeline import actions
+
+    rows = actions.submit(job := open_job(options, name), output, probabilities)
+    click.echo(f"Wrote {output}: {rows:,} rows from {job.board().summary()}")
+
+
+@click.command()
+@runs_recipe
+@click.option("--grid", multiple=True, required=True, metavar="KEY=A,B", help="Values to try.")
+@as_json
+def sweep(options: "Options", grid: tuple[str, ...], as_json: bool) -> None:
+    """Try a grid of recipe values, and rank the results."""
+    from ensemble.pipeline import sweep
+    from ensemble.pipeline.actions import dry_run
+
+    jobs = sweep.open_grid(options, grid)
+    if options.dry_run:
+        for name, job in jobs.items():
+            click.echo("\n  ".join([name, *dry_run(job)]))
+        return
+    ranking = sweep.sweep(jobs)
+    click.echo(json.dumps(ranking.model_dump()["entries"], indent=1) if as_json else ranking)
+
+
+@click.command()
+@runs_recipe
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def clean(options: "Options", yes: bool) -> None:
+    """Free the stages that no recipe uses."""
+    from ensemble.pipeline import cleaning
+
+    job = replace(options, dry_run=True).open()
+    unused = cleaning.unused(job)
+    for folder, size in unused.items():
+        click.echo(f"{size / 1e6:10.1f} MB  {folder.relative_to(job.store.root)}")
+    total = f"{sum(unused.values()) / 1e6:,.1f} MB in {len(unused)} stages"
+    if not unused or options.dry_run:
+        click.echo(f"Unused: {total}")
+    elif yes or click.confirm(f"Delete {total}?"):
+        cleaning.free(job.store.root, list(unused))
+        click.echo(f"Freed {total}")
+
+
+@click.command()
+@click.argument("recipe", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option(
+    "--leaderboard",
+    type=(str, float),
+    metavar="NUMBER|FILE SCORE",
+    help="Add the leaderboard's score to a submission.",
+)
+@as_json
+def ledger(recipe: Path, leaderboard: tuple[str, float] | None, as_json: bool) -> None:
+    """List submissions, with your score beside the leaderboard's."""
+    from ensemble.pipeline import ledger
+
+    path = ledger.path_for(recipe)
+    if leaderboard:
+        ledger.add_leaderboard(path, *leaderboard)
+    records = ledger.read(path)
+    listed = [record.model_dump() for record in records]
+    click.echo(json.dumps(listed, indent=1) if as_json else ledger.table(records))
+
+
+COMMANDS = (run, board, submit, sweep, clean, ledger)

@@ -1,0 +1,1 @@
+"""Self-contained models, and prediction with them."""

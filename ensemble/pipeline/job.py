@@ -1,0 +1,205 @@
+"""A recipe joined to its data and its work folder. Each kind of task fills in the rest."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+
+from ensemble.pipeline.recipe import Recipe, read_toml, validate
+from ensemble.pipeline.workers import Workers
+from ensemble.stacking.board import Board
+from ensemble.submissions.sample import Sample
+from ensemble.tasks import TASKS, task_named
+from oof import plugins
+from oof.arrays import Array
+from oof.data.files import expand, read_sheet
+from oof.data.images import find_images, list_images
+from oof.data.labels import Labels
+from oof.data.metadata import Metadata
+from oof.data.names import locate
+from oof.errors import OutfoldError, suggest
+from oof.folds import registry
+from oof.folds.splitters import split
+from oof.metrics import Resampler, Scores
+from oof.models.problem import ImageSet, Problem
+from oof.store import Stage, Store, digest
+from oof.targets import Truth
+
+BOARD = "board.json"
+log = logging.getLogger("outfold")
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the commands that run a recipe have in common."""
+
+    recipe: Path
+    workdir: Path | None = None
+    overrides: Sequence[str] = ()
+    jobs: int | None = None
+    scheduler: str | None = None
+    dry_run: bool = False
+
+    @property
+    def store(self) -> Store:
+        return Store((self.workdir or self.recipe.parent / "outfold-work").absolute())
+
+    def open(self) -> "Job":
+        raw = read_toml(self.recipe, self.overrides)
+        data = raw.get("data")
+        # With no valid task, any schema will report it.
+        task = TASKS.get(str(data.get("task")) if isinstance(data, dict) else "", TASKS["binary"])
+        plugins.search_in(self.recipe.absolute().parent)
+        kind = plugins.load(task.job)
+        return kind(validate(kind.schema, raw, self.recipe), self)
+
+
+class Job(ABC):
+    schema: ClassVar[type[Recipe]]
+
+    def __init__(self, recipe: Any, options: Options) -> None:
+        self.recipe, self.options, self.store = recipe, options, options.store
+        self.data, self.task = recipe.data, task_named(recipe.data.task)
+        code = options.recipe.absolute().parent
+        self.workers = Workers(self.store.root, code, options.jobs, options.scheduler)
+
+    @property
+    @abstractmethod
+    def stages(self) -> Sequence[Stage]:
+        """What `submission` and `export` read. The last one writes board.json."""
+
+    @abstractmethod
+    def check_submittable(self) -> None:
+        """Refuse, before any work is done, a recipe that cannot end in a submission."""
+
+    @abstractmethod
+    def submission(self, probabilities: bool) -> pl.DataFrame: ...
+
+    @abstractmethod
+    def scored_ids(self) -> list[str]:
+        """The rows that the board is scored on."""
+
+    @abstractmethod
+    def rescored(self, ids: list[str], resampler: Resampler) -> Scores:
+        """The chosen candidate's cross-fitted score on some of those rows."""
+
+    @abstractmethod
+    def export_stages(self) -> Sequence[Stage]:
+        """What `export` reads beside `stages`. Refuses a recipe that cannot be exported."""
+
+    @abstractmethod
+    def export(self, folder: Path) -> None:
+        """Write what this task's `Model` opens."""
+
+    def board(self) -> Board:
+        return Board.model_validate_json((self.store.folder(self.stages[-1]) / BOARD).read_bytes())
+
+    @cached_property
+    def labels(self) -> Labels:
+        other = [self.recipe.folds.group]
+        return Labels.open(self.data.labels, self.data.id, self.data.target, other)
+
+    @cached_property
+    def listed(self) -> Truth:
+        """The truth in the order of the labels file."""
+        return self.labels.truth(self.task.target, self.data.separator, self.data.classes)
+
+    @cached_property
+    def truth(self) -> Truth:
+        return self.listed.by_id()
+
+    @cached_property
+    def sample(self) -> Sample | None:
+        path = self.data.sample_submission
+        return Sample.read(path, self.labels.id) if path else None
+
+    @cached_property
+    def test_ids(self) -> list[str]:
+        if self.sample:
+            return self.sample.ids
+        return list(list_images(self.data.test_images)) if self.data.test_images else []
+
+    @cached_property
+    def metadata(self) -> Metadata:
+        sheets = [read_sheet(path, self.labels.id) for path in expand(self.data.metadata)]
+        return Metadata([self.labels.sheet, *sheets], self.labels.id)
+
+    @cached_property
+    def groups(self) -> Array | None:
+        group = self.recipe.folds.group
+        return self.metadata.groups(group, self.truth.ids) if group else None
+
+    @cached_property
+    def strata(self) -> Array:
+        stratify, truth = self.recipe.folds.stratify, self.truth
+        own = truth.target.strata(truth.y)
+        if isinstance(stratify, bool):
+            return own if stratify else own[:, :0]
+        others = [name for name in stratify if name not in self.labels.columns]
+        return np.hstack([own, *(self.metadata.strata(name, truth.ids) for name in others)])
+
+    @property
+    def registry_path(self) -> Path:
+        """Beside the recipe. Other fold settings get a file of their own, and spare this one."""
+        folds, recipe = self.recipe.folds, self.options.recipe
+        if folds.file:
+            return folds.file
+        changed = folds.model_dump(exclude_defaults=True)
+        tag = f".k{folds.k}-{digest(changed)[:6]}" if changed else ""
+        return recipe.with_name(f"{recipe.stem}{tag}.folds.csv")
+
+    @cached_property
+    def saved_folds(self) -> Array | None:
+        path, ids = self.registry_path, self.truth.ids
+        if self.recipe.folds.file:
+            folds = registry.folds_of(path, ids, self.labels.id)
+        elif path.exists():
+            save = not self.options.dry_run
+            folds = registry.extend_registry(path, ids, self.strata, self.groups, save)
+        else:
+            return None
+        if cut := registry.split_groups(folds, self.groups):
+            raise OutfoldError(
+                f"{path}: these folds split {cut}, which leaks; keep each group in one fold"
+            )
+        return registry.renumber(folds)
+
+    def new_folds(self) -> Array:
+        return split(self.strata, self.recipe.folds.k, self.groups, self.recipe.folds.seed)
+
+    @cached_property
+    def folds(self) -> Array:
+        """The registry's fold for each row of the truth, made and saved on first use."""
+        if self.saved_folds is not None:
+            return self.saved_folds
+        folds, ids = registry.renumber(self.new_folds()), self.listed.ids
+        if not self.options.dry_run:
+            registry.write_registry(self.registry_path, ids, folds[locate(ids, self.truth.ids)])
+            name = registry.fingerprint(self.truth.ids, folds)
+            log.info(f"Saved the folds in {self.registry_path} (fingerprint {name})")
+        return folds
+
+    @cached_property
+    def problem(self) -> Problem:
+        folders = self.data.images or ([self.data.labels] if self.data.labels.is_dir() else [])
+        if not folders:
+            raise OutfoldError(f"{self.options.recipe}: a network needs images; set [data] images")
+        train = find_images(self.truth.ids, folders)
+        test = find_images(self.test_ids, self.data.test_images or folders) if self.test_ids else []
+        if not self.folds.any():
+            raise OutfoldError(f"{self.registry_path}: all rows are in one fold; use two or more")
+        images = (ImageSet(paths, self.store.digest_files(paths)) for paths in (train, test))
+        return Problem(self.truth, self.folds, self.groups, *images)
+
+    def label_positions(self, names: Sequence[str], key: str) -> list[int]:
+        for name in names:
+            if name not in self.truth.labels:
+                hint = suggest(name, self.truth.labels)
+                raise OutfoldError(f"{self.options.recipe}: {key}: no label {name!r}; {hint}")
+        return locate(names, self.truth.labels).tolist()

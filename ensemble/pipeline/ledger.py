@@ -1,0 +1,101 @@
+"""A record of each submission, beside the recipe: one JSON object per line."""
+
+import hashlib
+from datetime import datetime
+from pathlib import Path
+
+from filelock import FileLock
+from pydantic import BaseModel, ValidationError
+
+from ensemble.pipeline.job import Job
+from oof.errors import OutfoldError
+from oof.store import replacing
+
+
+class Record(BaseModel):
+    time: str
+    file: str
+    sha256: str
+    recipe: str
+    recipe_text: str
+    overrides: list[str]
+    chosen: str
+    metric: str
+    score: float
+    low: float
+    high: float
+    leaderboard: float | None = None
+
+
+def path_for(recipe: Path) -> Path:
+    return recipe.parent / "outfold-ledger.jsonl"
+
+
+def read(path: Path) -> list[Record]:
+    records = []
+    for number, line in enumerate(path.read_bytes().splitlines() if path.exists() else [], 1):
+        try:
+            records += [Record.model_validate_json(line)] if line.strip() else []
+        except ValidationError as error:
+            raise OutfoldError(f"{path}, line {number}: damaged; mend or remove it") from error
+    return records
+
+
+def record(job: Job, submission: Path) -> None:
+    board, recipe = job.board(), job.options.recipe
+    chosen = board.chosen
+    score, low, high = chosen.expected or (chosen.score, chosen.low, chosen.high)
+    entry = Record(
+        time=datetime.now().astimezone().isoformat(timespec="seconds"),
+        file=submission.name,
+        sha256=_sha256(submission),
+        recipe=recipe.name,
+        recipe_text=recipe.read_text(encoding="utf-8-sig"),
+        overrides=list(job.options.overrides),
+        chosen=chosen.name,
+        metric=board.metric,
+        score=score,
+        low=low,
+        high=high,
+    )
+    path = path_for(recipe)
+    with _lock(path):
+        _write(path, [*read(path), entry])
+
+
+def add_leaderboard(path: Path, which: str, score: float) -> None:
+    """`which` is a record's number, or a submitted file."""
+    with _lock(path):
+        records = read(path)
+        content = _sha256(Path(which)) if Path(which).is_file() else None
+        found = [r for n, r in enumerate(records, 1) if which == str(n) or content == r.sha256]
+        if not found:
+            raise OutfoldError(f"{path}: no record of {which}; give a number from `outfold ledger`")
+        for each in found:
+            each.leaderboard = score
+        _write(path, records)
+
+
+def table(records: list[Record]) -> str:
+    lines = [f"{'#':>3} {'time':16} {'file':18} {'chosen':10} {'score':>16} {'leaderboard':>11}"]
+    for number, r in enumerate(records, 1):
+        score = f"{r.score:.4f} ± {(r.high - r.low) / 2:.4f}"
+        public = "" if r.leaderboard is None else f"{r.leaderboard:.4f}"
+        time = r.time[:16].replace("T", " ")
+        lines.append(
+            f"{number:3} {time} {r.file[-18:]:18} {r.chosen[:10]:10} {score:>16} {public:>11}"
+        )
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def _lock(path: Path) -> FileLock:
+    return FileLock(path.with_name(f".{path.stem}.lock"))
+
+
+def _write(path: Path, records: list[Record]) -> None:
+    with replacing(path) as draft:
+        draft.write_text("".join(r.model_dump_json() + "\n" for r in records), encoding="utf-8")
+
+
+def _sha256(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()

@@ -1,0 +1,287 @@
+"""The stages that take tables to a submission: the stack, and then the board."""
+
+import logging
+import shutil
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from pydantic import TypeAdapter
+
+from ensemble.decisions.fitted import Decision, Rule
+from ensemble.export.table_model import Source, TableCard
+from ensemble.pipeline.first_level import FirstLevel
+from ensemble.pipeline.job import BOARD, Job, Options
+from ensemble.pipeline.table_recipe import TableRecipe
+from ensemble.pipeline.workers import threads
+from ensemble.stacking.board import check_choice
+from ensemble.stacking.crossfit import cross_fit
+from ensemble.stacking.inputs import Inputs, gather
+from ensemble.stacking.judge import Judge
+from ensemble.stacking.stack import combination_names
+from ensemble.submissions.formats import label_columns
+from ensemble.submissions.sample import Sample
+from ensemble.tasks import TABLE_TASKS
+from ensemble.tasks.tables import Goal, is_custom
+from oof import plugins
+from oof.arrays import Array
+from oof.data.metadata import Feature, feature_matrix
+from oof.data.names import locate, natural_order
+from oof.errors import OutfoldError, some
+from oof.learners import Learner
+from oof.learners.outside import Outside
+from oof.metrics import Resampler, Scores
+from oof.store import Stage
+from oof.tables import Rows
+
+METHOD = 1  # raise it when the same inputs would give another result
+log = logging.getLogger("outfold")
+
+
+class TableJob(Job):
+    schema = TableRecipe
+    recipe: TableRecipe
+
+    def __init__(self, recipe: TableRecipe, options: Options) -> None:
+        super().__init__(recipe, options)
+        self.first = FirstLevel(self)
+
+    def new_folds(self) -> Array:
+        adopted = self.first.adoptable(np.ones(len(self.truth.ids), bool))
+        return super().new_folds() if adopted is None else adopted
+
+    @cached_property
+    def goal(self) -> Goal:
+        return TABLE_TASKS[self.task.name].goal(self.data.metric_name, self.truth)
+
+    @cached_property
+    def rules(self) -> dict[str, Rule]:
+        bound = [self.label_positions(g, "decide.exclusive") for g in self.recipe.decide.exclusive]
+        if bound and (self.truth.target.activation != "sigmoid" or len(self.truth.labels) < 2):
+            raise OutfoldError(f"{self.options.recipe}: decide.exclusive is for tags; remove it")
+        return self.goal.rules(self.recipe.decide.rule, bound, self._specialists)
+
+    @cached_property
+    def _specialists(self) -> list[list[int]]:
+        groups = {net.exclusive for net in self.recipe.networks.values() if net.exclusive}
+        return [self.label_positions(group, "exclusive") for group in sorted(groups)]
+
+    @cached_property
+    def foreign(self) -> int:
+        """How many tables join only through the final blend."""
+        shared = self.first.shared
+        return shared.foreign % len(shared.status)
+
+    @cached_property
+    def learners(self) -> dict[str, Learner]:
+        if self.first.shared.foreign < len(self.first.shared.status):
+            return self.recipe.stack.built()
+        log.warning(
+            f"No table was made on the folds in {self.registry_path}, so they are only blended; "
+            "name their folds under [folds] file, or set stack = true on them"
+        )
+        return {}
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        ids, names = self.first.shared.truth.ids, self.recipe.stack.features
+        if leaked := [
+            name for name in names if self.labels.sheet.lookup(name) in self.labels.columns
+        ]:
+            raise OutfoldError(
+                f"{self.options.recipe}: stack.features: {some(leaked)} is the target"
+            )
+        return [Feature.fit(self.metadata.column(name, ids), name) for name in names]
+
+    @cached_property
+    def test_rows(self) -> list[str]:
+        """The ids to predict; none unless every table has test predictions."""
+        tests = [table.test for table in self.first.imported.values()]
+        if not all(tests):
+            return []
+        return self.test_ids or (natural_order(tests[0].ids) if tests and tests[0] else [])
+
+    @cached_property
+    def stages(self) -> Sequence[Stage]:
+        first, shared, metric = self.first, self.first.shared, self.data.metric_name
+        combinations = combination_names(self.learners, self.foreign)
+        check_choice(self.recipe.stack.choose, [*shared.status, *combinations])
+        self.rules  # noqa: B018 (a bad rule is refused before any work starts)
+        outside = [each for each in self.learners.values() if isinstance(each, Outside)]
+        code = [each.estimator for each in outside] + [metric] * is_custom(metric)
+        rows = (shared.truth.ids, self.test_rows)
+
+        def content(name: str) -> object:
+            if name in first.stages:
+                return first.stages[name].key
+            table = first.imported[name]
+            parts = zip((table.oof, table.test), rows, strict=True)
+            return [table.labels, *(part.at(ids) for part, ids in parts if part and ids)]
+
+        inputs = {
+            "method": METHOD,
+            "labels": [self.task.name, shared.truth.labels, shared.truth.y],
+            "folds": shared.folds,
+            "tables": [self.foreign, *map(content, shared.status)],
+            "test rows": self.test_rows,
+            "metric": metric,
+            "learners": [self.learners, self.recipe.stack.seeds],
+            "features": [feature_matrix(self.features, self.metadata, ids) for ids in rows if ids],
+            "code": [plugins.source_digest(path) for path in code],
+        }
+        tables = tuple(first.stages[name] for name in shared.status if name in first.stages)
+        stack = Stage("stacks", "stack", inputs, self._make_stack, tables)
+        choices = {
+            "names": shared.status,
+            "groups": shared.groups,
+            "decide": [self.recipe.decide, self._specialists],
+            "choose": self.recipe.stack.choose,
+        }
+        return *tables, stack, Stage("boards", "board", choices, self._make_board, (stack, *tables))
+
+    def _inputs(self, ids: list[str], test: bool) -> Inputs:
+        tables = {name: self.first.tables[name] for name in self.first.shared.status}
+        values = {
+            name: (t.labels, _present(t.test if test else t.oof).at(ids))
+            for name, t in tables.items()
+        }
+        extra = feature_matrix(self.features, self.metadata, ids)
+        return gather(values, self.truth.labels, self.truth.target, extra)
+
+    @cached_property
+    def train(self) -> Inputs:
+        return self._inputs(self.first.shared.truth.ids, test=False)
+
+    def _make_stack(self, out: Path, *tables: Path) -> None:
+        shared, seeds = self.first.shared, self.recipe.stack.seeds
+        with self.workers.light() as pool:
+            stack, oof = cross_fit(
+                self.train,
+                shared.truth.y,
+                shared.folds,
+                self.goal,
+                self.learners,
+                pool,
+                seeds,
+                self.foreign,
+            )
+        np.savez(out / "oof.npz", **oof)  # type: ignore[arg-type]
+        stack.save(out / "model")
+        if self.test_rows:
+            with threads(self.options.jobs) as pool:
+                test = stack.predict(self._inputs(self.test_rows, test=True), pool.map)
+            np.savez(out / "test.npz", **test)  # type: ignore[arg-type]
+
+    def candidates(self) -> dict[str, Array]:
+        """The out-of-fold predictions of everything on the board."""
+        with np.load(self.store.folder(self.stages[-2]) / "oof.npz") as combined:
+            return {
+                **dict(zip(self.first.shared.status, self.train.values, strict=True)),
+                **combined,
+            }
+
+    def _make_board(self, out: Path, *needs: Path) -> None:
+        shared = self.first.shared
+        resampler = Resampler(shared.folds, shared.groups)
+        with threads(self.options.jobs) as pool:
+            judge = Judge(
+                self.candidates(),
+                shared.status,
+                shared.truth.y,
+                resampler,
+                self.goal,
+                self.rules,
+                pool.map,
+            )
+            board, chosen = judge.verdict(self.recipe.stack.choose)
+        (out / BOARD).write_text(board.model_dump_json(indent=1), encoding="utf-8")
+        (out / "decision.json").write_text(chosen.decision.model_dump_json())
+        np.save(out / "held_out.npy", chosen.held_out)
+
+    def scored_ids(self) -> list[str]:
+        return self.first.shared.truth.ids
+
+    def rescored(self, ids: list[str], resampler: Resampler) -> Scores:
+        rows = locate(ids, self.scored_ids())
+        held_out = np.load(self.store.folder(self.stages[-1]) / "held_out.npy")
+        return self.goal.metric.resampled(
+            self.first.shared.truth.y[rows], held_out[rows], resampler
+        )
+
+    @cached_property
+    def sample(self) -> Sample | None:
+        sample = super().sample
+        if sample and sample.sheet:
+            label_columns(sample.columns, self.truth, sample.sheet.path)
+        return sample
+
+    def check_submittable(self) -> None:
+        if lacking := [name for name, table in self.first.imported.items() if not table.test]:
+            raise OutfoldError(
+                f"{self.options.recipe}: {some(lacking)} has no test predictions; add `test`"
+            )
+        if not self.test_rows:
+            raise OutfoldError(f"{self.options.recipe}: no test rows; set [data] test_images")
+
+    def card(self) -> TableCard:
+        first, truth = self.first, self.truth
+        sources = []
+        for name in dict.fromkeys([*first.shared.status, *first.imported]):
+            if name in first.plans:
+                plan = first.plans[name]
+                sources.append(Source(name=name, labels=plan.labels, folds=list(plan.folds)))
+            else:
+                sources.append(
+                    Source.imported(name, first.imported[name].labels, first.readers[name])
+                )
+        written = (self.store.folder(self.stages[-1]) / "decision.json").read_bytes()
+        single = len(self.labels.columns) == 1
+        columns = self.labels.columns if single and self.goal.metric.decided else truth.labels
+        return TableCard(
+            task=self.task.name,
+            labels=truth.labels,
+            classes=truth.classes,
+            id=self.sample.id if self.sample else self.labels.id,
+            header=tuple(self.sample.header if self.sample else (self.labels.id, *columns)),
+            separator=self.data.separator,
+            sources=sources,
+            features=self.features,
+            chosen=self.board().chosen.name,
+            decision=TypeAdapter(Decision).validate_json(written),
+            decided=self.goal.metric.decided or not isinstance(self.recipe.decide.rule, str),
+        )
+
+    def submission(self, probabilities: bool) -> pl.DataFrame:
+        card, ids, names = self.card(), self.test_rows, list(self.first.shared.status)
+        if card.chosen in names:
+            p = self._inputs(ids, test=True).values[names.index(card.chosen)]
+        else:
+            with np.load(self.store.folder(self.stages[-2]) / "test.npz") as test:
+                p = test[card.chosen]
+        fixed = {s.name: _present(self.first.imported[s.name].test).at(ids) for s in card.weighted}
+        return card.frame(ids, card.mix(p, fixed), probabilities)
+
+    def export_stages(self) -> Sequence[Stage]:
+        if unsafe := [name for name, learner in self.learners.items() if not learner.exportable]:
+            raise OutfoldError(
+                f"{self.options.recipe}: {some(unsafe)} could only be saved as a pickle; "
+                "remove it from [stack] learners to export"
+            )
+        return [stage for plan in self.first.plans.values() for stage in plan.folds.values()]
+
+    def export(self, folder: Path) -> None:
+        card = self.card()
+        shutil.copytree(self.store.folder(self.stages[-2]) / "model", folder / "stack")
+        for position, source in enumerate(card.sources):
+            for fold in source.folds:
+                trained = self.store.folder(self.first.plans[source.name].folds[fold])
+                left_out = shutil.ignore_patterns("oof.npy", "test.npy", "manifest.json")
+                shutil.copytree(trained, folder / source.folder(position, fold), ignore=left_out)
+        card.write(folder)
+
+
+def _present(rows: Rows | None) -> Rows:
+    assert rows is not None
+    return rows

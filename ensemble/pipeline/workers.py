@@ -1,0 +1,157 @@
+"""Where work runs: threads, worker processes on this machine, or a Dask cluster."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+import uuid
+import warnings
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from joblib import cpu_count
+from threadpoolctl import threadpool_limits
+
+from oof import plugins, progress
+from oof.errors import OutfoldError
+
+THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "TF_NUM_INTRAOP_THREADS",
+)
+CONNECT_SECONDS = 5
+
+
+@contextmanager
+def threads(jobs: int | None) -> Iterator[Executor]:
+    """The boosters and NumPy release the interpreter lock. Each task keeps to one thread, so
+    its result does not depend on how many run."""
+    pool = ThreadPoolExecutor(_usable(jobs))
+    try:
+        with threadpool_limits(1):
+            yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@dataclass(frozen=True)
+class Workers:
+    work: Path
+    code: Path  # the folder in which users' modules lie
+    jobs: int | None = None
+    scheduler: str | None = None
+
+    @contextmanager
+    def light(self) -> Iterator[Executor]:
+        """For stackers."""
+        with threads(self.jobs) as pool:
+            if not self.scheduler:
+                yield pool
+                return
+            with self.cluster() as remote:
+                yield remote
+
+    @contextmanager
+    def heavy(self, tasks: int) -> Iterator[Executor]:
+        """For networks: fresh processes that share out the cores, with a GPU each if any."""
+        if self.scheduler:
+            with self.cluster() as remote:
+                yield remote
+            return
+        from joblib.externals.loky import ProcessPoolExecutor
+        from joblib.externals.loky.backend import get_context
+
+        gpus = visible_gpus()
+        count = min(_usable(self.jobs), tasks, len(gpus) or tasks)
+        share = dict.fromkeys(THREAD_VARIABLES, str(cpu_count() // count))
+        free = get_context().Queue() if gpus else None
+        for gpu in gpus:
+            free.put(gpu)  # type: ignore[union-attr]
+        pool = ProcessPoolExecutor(
+            count,
+            initializer=_start_worker,
+            initargs=(os.getpid(), self.code, free),
+            env=share | {"TF_NUM_INTEROP_THREADS": "1"},
+        )
+        try:
+            yield pool
+        finally:
+            pool.shutdown(kill_workers=True)
+
+    @contextmanager
+    def cluster(self) -> Iterator[Executor]:
+        try:
+            from distributed import Client
+        except ImportError as error:
+            raise OutfoldError(
+                '--scheduler needs Dask: pip install ".[dask]" in the clone'
+            ) from error
+        try:
+            client = Client(self.scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise OutfoldError(
+                f"no scheduler answers at {self.scheduler}; start `dask scheduler`, or correct it"
+            ) from error
+        with client, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            self._check_workers(client)
+            yield client.get_executor(pure=False)
+
+    def _check_workers(self, client: Any) -> None:
+        try:
+            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+        except TimeoutError as error:
+            raise OutfoldError(f"{self.scheduler} has no workers; start `dask worker`") from error
+        token = self.work / f".visible-{uuid.uuid4().hex}"
+        token.touch()
+        try:
+            seen = client.run(os.path.exists, token, on_error="ignore")
+        finally:
+            token.unlink()
+        if blind := [worker for worker, found in seen.items() if not found]:
+            raise OutfoldError(
+                f"the worker {blind[0]} cannot see {self.work}; put --workdir on a folder that "
+                "every machine mounts at the same path"
+            )
+        client.run(plugins.search_in, self.code, on_error="ignore")
+
+
+def visible_gpus() -> list[str]:
+    if "CUDA_VISIBLE_DEVICES" in os.environ:
+        return [
+            gpu for gpu in os.environ["CUDA_VISIBLE_DEVICES"].split(",") if gpu not in ("", "-1")
+        ]
+    if not shutil.which("nvidia-smi"):
+        return []
+    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+    listed = subprocess.run(query, capture_output=True, text=True, check=False)
+    return listed.stdout.split() if listed.returncode == 0 else []
+
+
+def _usable(jobs: int | None) -> int:
+    return min(jobs, cpu_count()) if jobs and jobs > 0 else cpu_count()
+
+
+def _start_worker(parent: int, code: Path, free_gpus: Any) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the parent ends the workers
+    progress.to_stderr()
+    plugins.search_in(code)
+    if free_gpus:
+        os.environ["CUDA_VISIBLE_DEVICES"] = free_gpus.get()
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+
+
+def _end_with(parent: int) -> None:
+    """A worker that outlived a killed run would keep a stage locked."""
+    while sys.platform == "win32" or os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)

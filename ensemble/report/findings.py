@@ -1,0 +1,38 @@
+"""What a task has to say in the report, as plain data. What is left empty is not drawn."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from oof.arrays import Array
+
+
+@dataclass(frozen=True)
+class Mistake:
+    id: str
+    caption: str
+    picture: Array | None = None  # (height, width, 3) bytes, a few hundred pixels wide at most
+
+
+@dataclass(frozen=True)
+class Curve:
+    x: Array
+    y: Array
+
+
+@dataclass(frozen=True)
+class Findings:
+    # For each base model, its errors on a shared sample of cells, to be correlated.
+    errors: Mapping[str, Array] = field(default_factory=dict)
+    weights: Mapping[str, float] = field(default_factory=dict)
+    # For each base model, how much the held-out loss rises without it, and the standard error.
+    drop_costs: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    # A score for each label or other part of the data, and what that score is.
+    parts: Mapping[str, float] = field(default_factory=dict)
+    parts_title: str = ""
+    thresholds: Mapping[str, Curve] = field(default_factory=dict)  # a score against a threshold
+    thresholds_title: str = ""
+    # A sample of the chosen candidate's predicted values, and the truth for each.
+    calibration: Curve | None = None
+    mistakes: Sequence[Mistake] = ()
+    # For each base model, a sample of its OOF values and of its test values.
+    shift: Mapping[str, tuple[Array, Array]] = field(default_factory=dict)

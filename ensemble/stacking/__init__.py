@@ -1,0 +1,1 @@
+"""Blending, cross-fitting, and the choice between candidates."""

@@ -1,0 +1,92 @@
+"""The board: every candidate's cross-fitted score, and why one of them is chosen."""
+
+from collections.abc import Mapping, Sequence
+
+from pydantic import BaseModel
+
+from ensemble.stacking.ladder import Step
+from oof.errors import OutfoldError, suggest
+from oof.metrics import Scores
+
+
+class Entry(BaseModel):
+    name: str
+    score: float
+    low: float
+    high: float
+    chosen: bool
+    gain: float  # over the mean, paired; positive is better
+    gain_low: float
+    gain_high: float
+    loss: float | None = None
+    rule: str = ""
+    status: str = ""  # of a base table: verified, unverified or foreign
+    why: str = ""
+    # For the chosen entry: the score and interval with the choice itself cross-fitted.
+    expected: tuple[float, float, float] | None = None
+
+    @classmethod
+    def of(cls, name: str, scores: Scores, mean: Scores, **more: object) -> "Entry":
+        gain = scores.gain(mean)
+        figures = (scores.score(), *scores.interval(), gain.score(), *gain.interval())
+        names = ("score", "low", "high", "gain", "gain_low", "gain_high")
+        return cls.model_validate({"name": name, **dict(zip(names, figures, strict=True)), **more})
+
+
+class Board(BaseModel):
+    metric: str
+    greater: bool
+    rows: int
+    folds: int
+    entries: list[Entry]
+
+    @property
+    def chosen(self) -> Entry:
+        return next(entry for entry in self.entries if entry.chosen)
+
+    def summary(self) -> str:
+        chosen = self.chosen
+        score, low, high = map(_figure, chosen.expected or (chosen.score, chosen.low, chosen.high))
+        return f"{chosen.name}, {self.metric} {score} ({low} to {high})"
+
+    def __str__(self) -> str:
+        width = min(max(len(entry.name) for entry in self.entries), 22)
+        lines = [
+            f"{self.metric}, cross-fitted on {self.rows:,} rows in {self.folds} folds",
+            f"  {'':{width}} {'score':>7}  {'95% interval':^16}  {'gain over mean':^16}",
+        ]
+        for entry in self.entries:
+            name = entry.name if len(entry.name) <= width else "…" + entry.name[1 - width :]
+            interval = f"{_figure(entry.low)} to {_figure(entry.high)}"
+            gain = f"{_figure(entry.gain, '+')} ± {_figure((entry.gain_high - entry.gain_low) / 2)}"
+            mark = "*" if entry.chosen else " "
+            figures = f"{_figure(entry.score):>7}  {interval:16}  {gain:16}"
+            lines.append(f"{mark} {name:{width}} {figures}  {entry.status}".rstrip())
+        chosen = self.chosen
+        rule = f", deciding by {chosen.rule}" if chosen.rule else ""
+        lines += ["", f"* Chosen: {chosen.name}{rule}"]
+        lines += [f"    {reason}" for reason in chosen.why.split("; ")]
+        if chosen.expected:
+            score, low, high = map(_figure, chosen.expected)
+            lines.append(f"Expect {score} ({low} to {high}), with the choice cross-fitted too.")
+        return "\n".join(lines)
+
+
+def check_choice(choose: str, names: Sequence[str]) -> None:
+    if choose != "auto" and choose not in names:
+        raise OutfoldError(f"{choose!r} is not on the board; {suggest(choose, ['auto', *names])}")
+
+
+def reasons(steps: Sequence[Step], winner: str) -> Mapping[str, str]:
+    """A sentence for each challenger; the winner's tells of its win and of all later contests."""
+    told = {
+        step.challenger: f"{step.challenger} {'beats' if step.moved else 'does not beat'} "
+        f"{step.holder}: {step.why}"
+        for step in steps
+    }
+    own = [told[s.challenger] for s in steps if winner in (s.holder, s.challenger)]
+    return told | {winner: "; ".join(own) or "it is the only candidate"}
+
+
+def _figure(value: float, sign: str = "") -> str:
+    return f"{value:{sign}.4f}" if abs(value) < 10 else f"{value:{sign}.5g}"

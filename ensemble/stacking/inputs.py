@@ -1,0 +1,43 @@
+"""Aligned tables, as the second level takes them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from oof.arrays import Array
+from oof.errors import OutfoldError, some
+from oof.targets import Target
+
+
+@dataclass(frozen=True)
+class Inputs:
+    values: Array  # (tables, rows, labels)
+    extra: Array  # (rows, columns) of metadata
+
+    def take(self, rows: Array | slice, tables: slice = slice(None)) -> "Inputs":
+        return Inputs(self.values[tables, rows], self.extra[rows])
+
+
+def gather(
+    tables: Mapping[str, tuple[Sequence[str], Array]],
+    labels: Sequence[str],
+    target: Target,
+    extra: Array | None = None,
+) -> Inputs:
+    """From each table's labels and values. Where a table lacks a label, it takes the mean of
+    the tables that have it, so that a specialist needs no special handling later."""
+    rows = len(next(iter(tables.values()))[1])
+    values = np.zeros((len(tables), rows, len(labels)), np.float32)
+    covered = np.zeros((len(tables), 1, len(labels)), bool)
+    position = {label: column for column, label in enumerate(labels)}
+    for table, (own, predictions) in enumerate(tables.values()):
+        columns = slice(None) if own == labels else [position[label] for label in own]
+        values[table][:, columns], covered[table][:, columns] = predictions, True
+    if not covered.all():
+        counts = covered.sum(axis=0, dtype=np.float32)
+        if missing := [label for label in labels if not counts[0, position[label]]]:
+            raise OutfoldError(f"no table predicts {some(missing)}; add one that does")
+        np.copyto(values, values.sum(axis=0) / counts, where=~covered)
+    extra = np.zeros((rows, 0), np.float32) if extra is None else extra
+    return Inputs(target.normalise(values), extra)

@@ -1,0 +1,117 @@
+"""Score out-of-fold predictions under cross-fitted decisions, and choose among them."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ensemble.decisions.fitted import Decision, Rule
+from ensemble.decisions.rules import cross_apply
+from ensemble.stacking.board import Board, Entry, check_choice, reasons
+from ensemble.stacking.ladder import Evidence, Step, climb
+from ensemble.tasks.tables import Goal
+from oof.arrays import Array
+from oof.metrics import Resampler, RowMean, Scores
+
+# The blend can do what these do, so they come after it and need a clear lead.
+OUTSIDERS = ("logit_mean", "rank_mean", "hill_climb")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One candidate under one rule."""
+
+    rule: str
+    decision: Decision  # fitted on all rows
+    held_out: Array  # what the metric scores
+    scores: Scores
+
+
+@dataclass
+class Judge:
+    oof: Mapping[str, Array]
+    tables: Mapping[str, str]  # the base tables among them, with their status
+    y: Array
+    resampler: Resampler
+    goal: Goal
+    rules: Mapping[str, Rule]  # from the simplest up
+    each: Callable[..., Iterable[Any]] = map
+    _trials: dict[tuple[str, str], Trial] = field(default_factory=dict)
+
+    def verdict(self, choose: str = "auto") -> tuple[Board, Trial]:
+        """Candidates meet under the simplest rule. Only the winner, and the mean that it is
+        measured against, go on to try the richer rules."""
+        check_choice(choose, list(self.oof))
+        simplest, folds = next(iter(self.rules)), range(self.resampler.k)
+        self._try([(name, simplest) for name in self.oof])
+        loss = RowMean(self.goal.target.loss)
+        losses = {n: loss.resampled(self.y, p, self.resampler) for n, p in self.oof.items()}
+        evidence = {
+            name: Evidence(self._trials[name, simplest].scores, losses[name], name in OUTSIDERS)
+            for name in self.oof
+        }
+
+        winner, steps = self._climb(evidence, None)
+        winners, why = [self._climb(evidence, fold)[0] for fold in folds], reasons(steps, winner)
+        if choose != "auto":
+            winner, winners, why = choose, [choose for _ in folds], {choose: "named by you"}
+        self._try([(name, rule) for name in {"mean", winner, *winners} for rule in self.rules])
+        trials = {name: self._trials[name, simplest] for name in self.oof}
+        trials |= {name: self._settled([name for _ in folds], name) for name in ("mean", winner)}
+        final = self._settled(winners, winner)
+        expected = final.scores
+
+        entries = [
+            Entry.of(
+                name,
+                trial.scores,
+                trials["mean"].scores,
+                chosen=name == winner,
+                loss=losses[name].score(),
+                rule=trial.rule,
+                status=self.tables.get(name, ""),
+                why=why.get(name, ""),
+                expected=(expected.score(), *expected.interval()) if name == winner else None,
+            )
+            for name, trial in trials.items()
+        ]
+        board = Board(
+            metric=self.goal.name,
+            greater=self.goal.metric.greater,
+            rows=len(self.y),
+            folds=self.resampler.k,
+            entries=entries,
+        )
+        return board, final
+
+    def _climb(
+        self, evidence: Mapping[str, Evidence], without: int | None
+    ) -> tuple[str, list[Step]]:
+        richer = [name for name in ("blend", "stack", *OUTSIDERS, "merged") if name in self.oof]
+        best_table = max(self.tables, key=lambda name: evidence[name].metric.merit(without))
+        return climb(["mean", best_table, *richer], evidence, without)
+
+    def _try(self, pairs: Sequence[tuple[str, str]]) -> None:
+        new = [pair for pair in pairs if pair not in self._trials]
+        self._trials.update(zip(new, self.each(lambda pair: self._trial(*pair), new), strict=True))
+
+    def _trial(self, name: str, rule: str) -> Trial:
+        p, folds, metric = self.oof[name], self.resampler.folds, self.goal.metric
+        decisions = self.rules[rule](self.y, p, folds)
+        held_out = cross_apply(decisions, p, folds) if metric.decided else p
+        return Trial(
+            rule, decisions[0], held_out, metric.resampled(self.y, held_out, self.resampler)
+        )
+
+    def _best_rule(self, name: str, without: int | None) -> Trial:
+        evidence = {rule: Evidence(self._trials[name, rule].scores) for rule in self.rules}
+        return self._trials[name, climb(list(self.rules), evidence, without)[0]]
+
+    def _settled(self, by_fold: Sequence[str], name: str) -> Trial:
+        """Each fold's rows come from its candidate, under the rule that the other folds prefer."""
+        overall = self._best_rule(name, None)
+        held_out = overall.held_out.copy()
+        for fold, candidate in enumerate(by_fold):
+            rows = self.resampler.folds == fold
+            held_out[rows] = self._best_rule(candidate, fold).held_out[rows]
+        scores = self.goal.metric.resampled(self.y, held_out, self.resampler)
+        return Trial(overall.rule, overall.decision, held_out, scores)

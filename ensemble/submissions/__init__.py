@@ -1,0 +1,1 @@
+"""Submission formats and their checks."""

@@ -1,0 +1,42 @@
+"""What every kind of task provides to the commands."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from typing import ClassVar
+
+from oof.data.sheet import Sheet
+from oof.errors import OutfoldError, suggest
+from oof.targets import Target, Truth
+
+
+class Task(ABC):
+    target: ClassVar[Target]
+    default_metric: ClassVar[str]
+    job: ClassVar[str]  # the import path of the `Job` that runs its recipes
+    model: ClassVar[str]  # the import path of the `Model` that opens its exports
+    findings: ClassVar[str]  # the import path of the function from its `Job` to `Findings`
+    starting_models: ClassVar[dict[str, dict[str, object]]]  # the [base] that `init` writes
+
+    @property
+    def name(self) -> str:
+        return self.target.name
+
+    @abstractmethod
+    def metric_names(self) -> Collection[str]: ...
+
+    @abstractmethod
+    def score(self, submission: Sheet, truth: Sheet, columns: Sequence[str], metric: str) -> float:
+        """The rows of the two are aligned and have no id. `columns` hold the truth."""
+
+    @abstractmethod
+    def cell_problems(self, cells: Sheet, truth: Truth | None) -> list[str]:
+        """What is wrong in a submission's columns other than the id."""
+
+    def recognises(self, sheet: Sheet, columns: Sequence[str]) -> bool:
+        """Whether these columns of a labels or sample file can only be of this task."""
+        return False
+
+    def check_metric(self, name: str) -> None:
+        if name not in self.metric_names():
+            hint = suggest(name, self.metric_names())
+            raise OutfoldError(f"{name!r} is not a metric of the {self.name} task; {hint}")

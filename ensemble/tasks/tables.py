@@ -1,0 +1,122 @@
+"""What the tasks with a row of numbers per image have in common."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from ensemble.decisions import rules
+from ensemble.decisions.fitted import Decision, Rule
+from ensemble.submissions.checks import number_problems
+from ensemble.submissions.scoring import read_pair
+from ensemble.tasks.base import Task
+from oof import plugins
+from oof.arrays import Array
+from oof.data.sheet import Sheet
+from oof.errors import OutfoldError, suggest
+from oof.metrics import Counted, FBeta, Metric, RowMean
+from oof.metrics.custom import probe
+from oof.targets import Target, Truth
+
+F_NAME = re.compile(r"f([12])|fbeta:(\d*\.?\d*[1-9]\d*\.?0*)")
+
+
+def beta_of(name: str) -> float | None:
+    match = F_NAME.fullmatch(name)
+    return float(match[1] or match[2]) if match else None
+
+
+def is_custom(name: str) -> bool:
+    return ":" in name and not name.startswith("fbeta:")
+
+
+class TableTask(Task):
+    job = "ensemble.pipeline.table_job:TableJob"
+    model = "ensemble.export.table_model:TableModel"
+    findings = "ensemble.report.tables:findings"
+    starting_models: ClassVar = {"resnet": {"network": "resnet18", "size": 128, "tta": "hflip"}}
+    metrics: ClassVar[Mapping[str, Metric]]
+    plain: ClassVar[Decision]  # used where a submission needs a decision and the metric does not
+
+    def f_metric(self, beta: float) -> Metric:
+        return Counted(FBeta(beta), "row")
+
+    def rules(self, metric: Metric, auto: bool) -> dict[str, Rule]:
+        """The ways to decide for this metric, from the simplest up."""
+        return {"": rules.fixed(self.plain)}
+
+    def fixed_cut(self, cut: float) -> Rule:
+        raise OutfoldError(f"[decide] rule: the {self.name} task has no threshold; remove the key")
+
+    @abstractmethod
+    def cells(self, decided: Array, truth: Truth, separator: str) -> Sequence[object]:
+        """Decisions as the cells of a single column."""
+
+    def metric_names(self) -> Collection[str]:
+        shared = ("f2", "f1", "fbeta:B", "logloss") if self.target.probabilistic else ()
+        return [*shared, *self.metrics]
+
+    def check_metric(self, name: str) -> None:
+        if name.startswith("fbeta:") and not beta_of(name):
+            raise OutfoldError(f"{name!r} needs a positive number, as in fbeta:0.5")
+        if not is_custom(name):
+            super().check_metric("f1" if beta_of(name) and self.target.probabilistic else name)
+
+    def goal(self, name: str, truth: Truth) -> "Goal":
+        self.check_metric(name)
+        if beta := beta_of(name):
+            return Goal(self, name, self.f_metric(beta))
+        if is_custom(name):
+            return Goal(self, name, probe(plugins.load(name), truth))
+        return Goal(self, name, self.metrics.get(name) or RowMean(self.target.loss))
+
+    def score(self, submission: Sheet, truth: Sheet, columns: Sequence[str], metric: str) -> float:
+        goal = self.goal(metric, self.target.read([], truth, columns))
+        return goal.metric(*read_pair(submission, truth, columns, self.target, goal.metric.decided))
+
+    def cell_problems(self, cells: Sheet, truth: Truth | None) -> list[str]:
+        return number_problems(cells, self.target.probabilistic)
+
+
+@dataclass(frozen=True)
+class Goal:
+    """A task with the metric that it is judged by."""
+
+    task: TableTask
+    name: str
+    metric: Metric
+
+    @property
+    def target(self) -> Target:
+        return self.task.target
+
+    def rules(
+        self,
+        rule: str | float = "auto",
+        exclusive: Sequence[list[int]] = (),
+        maybe_exclusive: Sequence[list[int]] = (),
+    ) -> dict[str, Rule]:
+        """The rules that compete. `exclusive` binds them all; `maybe_exclusive` is a contender."""
+        known = self.task.rules(self.metric, auto=rule == "auto")
+        if not isinstance(rule, str):
+            known = {f"cut {rule}": self.task.fixed_cut(rule)}
+        elif rule != "auto":
+            if rule not in known:
+                hint = suggest(rule, ["auto", *filter(None, known)])
+                raise OutfoldError(f"[decide] rule: {rule!r} does not fit {self.name}; {hint}")
+            known = {rule: known[rule]}
+        if exclusive:
+            return {name: rules.exclusive(list(exclusive), each) for name, each in known.items()}
+        if maybe_exclusive and rule == "auto" and self.metric.decided:
+            simplest = next(iter(known.values()))
+            return known | {"exclusive": rules.exclusive(list(maybe_exclusive), simplest)}
+        return known
+
+    def merit(self, y: Array, typical: Array) -> Callable[[Array], float]:
+        """A quick score of predictions like `typical`, for which more is better."""
+        sign = 1 if self.metric.greater else -1
+        if not self.metric.decided:
+            return lambda p: sign * self.metric(y, p)
+        decide = next(iter(self.rules().values()))(y, typical, None)[0]
+        return lambda p: sign * self.metric(y, decide(p))

@@ -1,0 +1,126 @@
+"""The labels file, or a folder per class."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from oof.data.arrays import ID_NAME, PREDICTION_NAME
+from oof.data.files import UNNAMED, read_sheet
+from oof.data.sheet import Sheet
+from oof.errors import OutfoldError, some
+from oof.folds.registry import fold_column
+from oof.targets import Target, Truth
+
+TARGET_NAME = re.compile(r"tags?|labels?|targets?|class(es)?|category|y", re.IGNORECASE)
+TRUTH_AFFIX = re.compile(r"^(true|truth|gt)[ _]|[ _](true|truth|gt)$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Labels:
+    sheet: Sheet
+    id: str
+    columns: tuple[str, ...]
+
+    @classmethod
+    def open(
+        cls, path: Path, id_column: str | None, columns: Sequence[str], other: Sequence[object] = ()
+    ) -> "Labels":
+        if path.is_dir():
+            return cls(_folder_sheet(path), "id", ("label",))
+        sheet = read_sheet(path, id_column or next(iter(columns), None))
+        return cls.of(sheet, id_column, columns, other)
+
+    @classmethod
+    def of(
+        cls,
+        sheet: Sheet,
+        id_column: str | None,
+        columns: Sequence[str],
+        other: Sequence[object] = (),
+    ) -> "Labels":
+        """Columns that are not given are guessed, leaving aside those in `other`."""
+        id_column = sheet.find(id_column) if id_column else guess_id(sheet)
+        columns = [sheet.find(c) for c in columns] or guess_targets(sheet, [id_column, *other])
+        return cls(sheet, id_column, tuple(columns))
+
+    def truth(
+        self, target: Target, separator: str | None = None, names: Sequence[str] = ()
+    ) -> Truth:
+        """`names` lists the labels, where their order or spelling has to be settled."""
+        truth = target.read(self.sheet.ids(self.id), self.sheet, self.columns, separator)
+        if truth.labels == self.columns and all(map(TRUTH_AFFIX.search, truth.labels)):
+            truth = replace(truth, labels=tuple(TRUTH_AFFIX.sub("", c) for c in truth.labels))
+        if names:
+            return self._renamed(truth, names)
+        spelt: dict[str, str] = {}
+        for label in truth.labels:
+            if len(label) > 1 and spelt.setdefault(label.casefold(), label) != label:
+                raise OutfoldError(
+                    f"{self.sheet.path}: {spelt[label.casefold()]!r} and {label!r} differ only in "
+                    "case; spell them alike, or list the labels under [data] classes"
+                )
+        return truth
+
+    def _renamed(self, truth: Truth, names: Sequence[str]) -> Truth:
+        position = {name.casefold(): at for at, name in enumerate(names)}
+        position |= {name: at for at, name in enumerate(names)}
+        found = truth.classes or truth.labels
+        moves = [position.get(label, position.get(label.casefold())) for label in found]
+        if None in moves:
+            unlisted = some(label for label, at in zip(found, moves, strict=True) if at is None)
+            raise OutfoldError(f"{self.sheet.path}: {unlisted} not in [data] classes; add them")
+        if truth.classes:
+            return replace(truth, y=truth.y if moves[1] else 1 - truth.y, classes=tuple(names))
+        y = np.zeros((len(truth.y), len(names)), np.float32)
+        for column, at in zip(truth.y.T, moves, strict=True):
+            y[:, at] = np.where(column, column, y[:, at])
+        return replace(truth, labels=tuple(names), y=y)
+
+
+def guess_id(sheet: Sheet) -> str:
+    """The first column that is named like an id or holds distinct text, or else the first."""
+    named = [column for column in sheet.columns if not column.startswith(UNNAMED)]
+    distinct = [c for c in sheet.columns if sheet.frame[c].n_unique() == len(sheet)]
+    text = [column for column in distinct if not sheet.is_numeric(column)]
+    likely = [c for c in named if ID_NAME.search(c) and (c in distinct or c == named[0])]
+    return (likely or text or (named if len(named) > 1 else sheet.columns))[0]
+
+
+def guess_targets(sheet: Sheet, other: Sequence[object]) -> list[str]:
+    skipped = {str(name).casefold() for name in (*other, fold_column(sheet))}
+    rest = [c for c in sheet.columns if c.casefold() not in skipped and not c.startswith(UNNAMED)]
+    if len(rest) == 1:
+        return rest
+    rest = [column for column in rest if not PREDICTION_NAME.match(column)]
+    marked = [column for column in rest if TRUTH_AFFIX.search(column)]
+    named = [column for column in rest if TARGET_NAME.fullmatch(column)]
+    flags = [column for column in rest if _is_flag(sheet, column)]
+    for choice in (marked, named if len(named) == 1 else [], flags, rest if len(rest) == 1 else []):
+        if choice:
+            return choice
+    raise OutfoldError(
+        f"{sheet.path}: cannot tell the target among {some(sheet.columns, 8)}; "
+        "name it with --target, or [data] target in a recipe"
+    )
+
+
+def _is_flag(sheet: Sheet, column: str) -> bool:
+    """Mostly 0 or 1, so that a stray cell is reported and does not hide its column."""
+    return bool(
+        (~np.isin(sheet.parse([column]), (0, 1))).sum() <= max(len(sheet) // 20, len(sheet) > 4)
+    )
+
+
+def _folder_sheet(folder: Path) -> Sheet:
+    from oof.data.images import list_images
+
+    files = {id_: path.relative_to(folder).parts for id_, path in list_images([folder]).items()}
+    if loose := [parts[0] for parts in files.values() if len(parts) == 1]:
+        raise OutfoldError(f"{folder}: {some(loose)} in no class folder; move each into one")
+    return Sheet.of(
+        folder, pl.DataFrame({"id": list(files), "label": [p[0] for p in files.values()]})
+    )

@@ -1,0 +1,70 @@
+"""The protocol of a stacker: learn what a blend misses, as a correction to its logits."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from oof.arrays import Array
+from oof.settings import Settings
+from oof.targets import Target
+
+MOST_TABLES = 12  # a learner sees the tables that weigh most in the blend
+MOST_RELATED = 16  # a per-label learner sees the blended logits of this many other labels
+
+
+@dataclass(frozen=True)
+class Features:
+    target: Target
+    blend: Array  # (rows, labels), logits
+    deviations: Array  # (labels, tables, rows): each table's logit less the tables' mean
+    related: Array  # (labels, few): for each label, itself and then the labels most like it
+    extra: Array  # (rows, columns) of standardised metadata
+
+    def of_label(self, label: int, rows: Array | slice = slice(None)) -> Array:
+        own = self.deviations[label][:, rows].T
+        return np.hstack([self.blend[rows][:, self.related[label]], own, self.extra[rows]])
+
+    def offsets(self) -> Array:
+        """The blend's logit of each label against the rest."""
+        if self.target.activation != "softmax":
+            return self.blend
+        p = np.clip(self.target.activate(self.blend), 1e-6, 1 - 1e-6)
+        return np.log(p / (1 - p))
+
+
+def related_labels(blend: Array) -> Array:
+    sample = blend[:: max(len(blend) // 5000, 1)].astype(float)
+    sample -= sample.mean(axis=0)
+    sample /= np.maximum(np.linalg.norm(sample, axis=0), 1e-12)
+    likeness = np.abs(sample.T @ sample)
+    np.fill_diagonal(likeness, 2)
+    return np.argsort(-likeness, axis=1, kind="stable")[:, : 1 + MOST_RELATED]
+
+
+class Learner(Settings):
+    """Its fields are its settings in the recipe. A model is whatever `fit` returns."""
+
+    exportable: ClassVar[bool] = True
+    libraries: ClassVar[tuple[str, ...]] = ()  # slow to import, so imported only for a fit
+
+    @abstractmethod
+    def fit(self, features: Features, y: Array, seed: int) -> Any: ...
+
+    @abstractmethod
+    def correct(self, model: Any, features: Features) -> Array:
+        """What to add to the blend's logits: (rows, labels)."""
+
+    def save(self, model: Any, folder: Path) -> None:
+        """By default a model is a list of arrays."""
+        for position, array in enumerate(model):
+            np.save(folder / f"{position}.npy", array)
+
+    def load(self, folder: Path) -> Any:
+        return [np.load(file) for file in numbered_files(folder)]
+
+
+def numbered_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[0-9]*"), key=lambda file: int(file.stem))

@@ -1,0 +1,59 @@
+"""Learners that fit one small model for each label."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from oof.arrays import Array
+from oof.learners.base import Features, Learner
+
+THIN_FROM = 8000  # rows
+THIN_BELOW = 0.1  # rows that the blend misses by less than this are sampled
+
+
+@dataclass(frozen=True)
+class Examples:
+    """One label's training rows."""
+
+    x: Array
+    y: Array
+    offset: Array
+    weight: Array
+    logistic: bool
+
+
+class PerLabel(Learner):
+    @abstractmethod
+    def fit_label(self, examples: Examples, seed: int) -> Any: ...
+
+    @abstractmethod
+    def correct_label(self, model: Any, x: Array, offset: Array) -> Array: ...
+
+    def fit(self, features: Features, y: Array, seed: int) -> list[Any]:
+        random = np.random.default_rng(seed)
+        offsets, logistic = features.offsets(), features.target.probabilistic
+        misses = np.abs(features.target.activate(features.blend) - y)
+        models = []
+        for label in range(y.shape[1]):
+            chance = np.ones(len(y), np.float32)
+            if logistic and len(y) > THIN_FROM:
+                # Rows that the blend already gets right carry almost no gradient. A weighted
+                # sample of them teaches the same, several times faster.
+                chance = np.clip(misses[:, label] / THIN_BELOW, 500 / len(y), 1)
+            rows = np.flatnonzero(random.random(len(y)) < chance)
+            x = features.of_label(label, rows)
+            examples = Examples(x, y[rows, label], offsets[rows, label], 1 / chance[rows], logistic)
+            models.append(self.fit_label(examples, seed))
+        return models
+
+    def correct(self, model: list[Any], features: Features) -> Array:
+        offsets = features.offsets()
+        columns = [
+            self.correct_label(one, features.of_label(label), offsets[:, label])
+            for label, one in enumerate(model)
+        ]
+        # Under a softmax each class's correction also moves the others.
+        share = 1 - 1 / len(model) if features.target.activation == "softmax" else 1
+        return share * np.column_stack(columns).astype(np.float32)

@@ -1,0 +1,56 @@
+"""XGBoost, boosting from the blend's logit."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from oof.arrays import Array
+from oof.errors import OutfoldError
+from oof.learners.base import numbered_files
+from oof.learners.per_label import Examples, PerLabel
+
+
+class XgBoost(PerLabel):
+    libraries = ("xgboost",)
+    n_estimators: PositiveInt = 20
+    learning_rate: PositiveFloat = 0.15
+    max_depth: PositiveInt = 3
+    min_child_weight: NonNegativeFloat = 2
+    colsample_bytree: float = Field(0.5, gt=0, le=1)
+    reg_lambda: NonNegativeFloat = 20
+    max_bin: int = Field(32, ge=2)
+    params: dict[str, Any] = Field(default_factory=dict)  # any other XGBoost parameter
+
+    def fit_label(self, examples: Examples, seed: int) -> Any:
+        import xgboost
+
+        params = {
+            "objective": "binary:logistic" if examples.logistic else "reg:squarederror",
+            "base_score": 0.5,  # unused beside a margin; stating it saves estimating it
+            "seed": seed,
+            "nthread": 1,
+            **self.model_dump(exclude={"params", "n_estimators"}),
+            **self.params,
+        }
+        data = xgboost.DMatrix(
+            examples.x, examples.y, weight=examples.weight, base_margin=examples.offset, nthread=1
+        )
+        try:
+            return xgboost.train(params, data, self.n_estimators, verbose_eval=False)
+        except xgboost.core.XGBoostError as error:
+            cause = str(error).partition("\n")[0]
+            raise OutfoldError(f"XGBoost: {cause}; check [stack.xgboost]") from error
+
+    def correct_label(self, model: Any, x: Array, offset: Array) -> Array:
+        return model.inplace_predict(x, predict_type="margin", base_margin=np.zeros(len(x)))
+
+    def save(self, model: list[Any], folder: Path) -> None:
+        for label, booster in enumerate(model):
+            (folder / f"{label}.json").write_bytes(booster.save_raw("json"))
+
+    def load(self, folder: Path) -> list[Any]:
+        import xgboost
+
+        return [xgboost.Booster({"nthread": 1}, model_file=f) for f in numbered_files(folder)]

@@ -1,0 +1,136 @@
+"""Which columns of a sheet hold which label's predictions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from oof.data.arrays import PREDICTION_NAME, TRUTH_NAME
+from oof.data.files import UNNAMED
+from oof.data.names import pick
+from oof.data.sheet import Sheet
+from oof.errors import OutfoldError, some
+from oof.folds.registry import fold_column
+
+PROBED_NAMES = 30  # a family is looked for around this many of the names
+
+
+@dataclass(frozen=True)
+class Match:
+    labels: tuple[str, ...]
+    columns: tuple[str, ...]  # two for one label are a binary target's no and yes
+    affix: str = ""
+    numbered: bool = False
+
+
+def families(names: Sequence[str], columns: Sequence[str]) -> list[Match]:
+    """Each set of columns that spells the names with one prefix and suffix, such as pred_NAME."""
+    exact, folded = set(columns), {column.casefold(): column for column in columns}
+    affixes = {}
+    for name in names[:PROBED_NAMES]:
+        for column in columns:
+            at = column.lower().rfind(name.lower())
+            prefix, suffix = column[:at], column[at + len(name) :]
+            if at >= 0 and not (prefix[-1:].isdigit() or suffix[:1].isdigit()):
+                affixes[prefix.lower(), suffix.lower()] = (prefix, suffix)
+    matches = []
+    for prefix, suffix in (affixes | {("", ""): ("", "")}).values():
+        spelt = {name: prefix + name + suffix for name in names}
+        taken = exact & set(spelt.values())
+        found = {n: c if c in taken else folded.get(c.casefold()) for n, c in spelt.items()}
+        kept = {n: c for n, c in found.items() if c and (c == spelt[n] or c not in taken)}
+        if kept:
+            matches.append(Match(tuple(kept), tuple(kept.values()), f"{prefix} {suffix}".strip()))
+    return matches
+
+
+def spellings(labels: Sequence[str], classes: Sequence[str], columns: Sequence[str]) -> list[Match]:
+    """Every way to find the labels among the columns: by name, by class or by number."""
+    found = families(labels, columns)
+    count = len(classes) or len(labels)
+    numberings = [[str(number + first) for number in range(count)] for first in (0, 1)]
+    for names in ([classes] if classes else []) + numberings:
+        for match in families(names, columns):
+            # 0..C-1 must be the whole run, not the start of a longer one.
+            whole = match.labels == tuple(names) and len(match.columns) == _run(match, columns)
+            if whole and match.columns not in [other.columns for other in found]:
+                found.append(Match(tuple(labels), match.columns, match.affix, names is not classes))
+    if len(labels) == 1:
+        used = {column for match in found for column in match.columns}
+        named = [c for c in columns if c not in used and (PREDICTION_NAME.search(c) or c == "0")]
+        found += [Match(tuple(labels), (column,), column) for column in named]
+    return found
+
+
+def _run(match: Match, columns: Sequence[str]) -> int:
+    if not match.labels[0].isdigit():
+        return len(match.columns)
+    prefix, _, suffix = match.columns[0].rpartition(match.labels[0])
+    return sum(column.removeprefix(prefix).removesuffix(suffix).isdigit() for column in columns)
+
+
+def match_columns(
+    sheet: Sheet,
+    labels: Sequence[str],
+    classes: Sequence[str],
+    id_column: str | None,
+    given: Sequence[str],
+    key: str,
+    whole_numbers: bool,
+) -> Match:
+    """`given` is the recipe's list of columns or pattern. Unless `whole_numbers` can be
+    predictions, columns that hold nothing else are taken for the truth."""
+    if given:
+        return _as_given(sheet, labels, classes, given, key)
+    skipped = (id_column, fold_column(sheet))
+    columns = [c for c in sheet.columns if c not in skipped and not c.startswith(UNNAMED)]
+    head = sheet.head().parse(columns) if columns else np.zeros((0, 0))
+    fractional = np.isfinite(head) & (head != np.round(head))
+    soft = set(pick(columns, np.flatnonzero(fractional.any(axis=0))))
+    numeric = set(pick(columns, np.flatnonzero(np.isfinite(head).any(axis=0))))
+
+    found = spellings(labels, classes, columns)
+    if len(labels) == 1 and not any(soft & set(match.columns) for match in found):
+        found += [Match(tuple(labels), (column,), column) for column in sorted(soft)]
+    usable = [
+        match
+        for match in found
+        if (numeric if whole_numbers else soft) & set(match.columns)
+        and (PREDICTION_NAME.search(match.affix) or not TRUTH_NAME.search(match.affix))
+    ]
+    if not usable:
+        cause = (
+            "hold only the truth or hard decisions" if found else "are not named after the labels"
+        )
+        raise OutfoldError(
+            f"{sheet.path}: the columns {some(columns)} {cause}; name the predictions for "
+            f"{some(labels, 3)} with the table's `{key}` key"
+        )
+
+    def standing(match: Match) -> tuple[int, bool, bool]:
+        # Beside any other spelling, the labels' bare names hold the truth.
+        bare = not match.affix and not match.numbered and len(match.columns) == len(match.labels)
+        return len(match.labels), not bare, bool(PREDICTION_NAME.search(match.affix))
+
+    best = [match for match in usable if standing(match) == max(map(standing, usable))]
+    spare = soft - set(best[0].columns) if len(best[0].labels) < len(labels) else set()
+    if len(best) > 1 or spare:
+        rivals = some([match.columns[0] for match in best] + sorted(spare))
+        raise OutfoldError(
+            f"{sheet.path}: cannot tell which of {rivals} are the labels' predictions; name them "
+            f"with the table's `{key}` key, or the labels that it covers with `labels`"
+        )
+    return best[0]
+
+
+def _as_given(
+    sheet: Sheet, labels: Sequence[str], classes: Sequence[str], given: Sequence[str], key: str
+) -> Match:
+    if len(given) == 1 and "{label}" in given[0]:
+        given = [given[0].replace("{label}", label) for label in labels]
+    if len(given) not in (len(labels), len(classes)):
+        raise OutfoldError(
+            f"{sheet.path}: `{key}` lists {len(given)} columns for {len(labels)} labels; list one "
+            f"for each of {some(labels, 3)} in order, or set `labels` too"
+        )
+    return Match(tuple(labels), tuple(map(sheet.find, given)))

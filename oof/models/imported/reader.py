@@ -1,0 +1,164 @@
+"""From the files of one imported table to checked predictions by id."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from oof.arrays import Array
+from oof.data.names import encode, locate, pick
+from oof.data.sheet import Sheet
+from oof.errors import OutfoldError, some
+from oof.folds.registry import folds_of
+from oof.models.imported.columns import Match, match_columns
+from oof.models.imported.rows import (
+    find_id_column,
+    ids_in_order,
+    in_fold_order,
+    read_sheets,
+    stated_folds,
+)
+from oof.models.imported.scales import read_values
+from oof.models.imported.settings import ImportedSettings, Scale
+from oof.tables import Rows, Table
+from oof.tables.sanity import at_chance, refuse_truth, refuse_wrong_order
+from oof.targets import Truth
+
+log = logging.getLogger("outfold")
+
+
+@dataclass
+class Reader:
+    settings: ImportedSettings
+    truth: Truth  # in the order of the labels file
+    id_column: str
+    test_ids: Sequence[str] | None = None  # in the order of the sample
+    registry: Callable[[], Array | None] = lambda: None  # the saved folds, per row of the truth
+    scale: Scale | None = None  # of the out-of-fold values, once they are read
+
+    def read(self) -> Table:
+        stated = self.settings.labels
+        if unknown := [label for label in stated if label not in self.truth.labels]:
+            raise OutfoldError(f"`labels` names {some(unknown)}, which no row has; correct it")
+        labels, oof = stated or self.truth.labels, None
+        if self.settings.oof:
+            labels, oof = self._oof(labels)
+        return Table(labels, oof, self.test(labels) if self.settings.test else None)
+
+    def test(self, labels: tuple[str, ...], sheets: list[Sheet] | None = None) -> Rows:
+        """Files or folds that predict the same id are averaged."""
+        settings = self.settings
+        sheets = sheets or read_sheets(settings, self.id_column, test=True)
+        source = ", ".join(dict.fromkeys(str(sheet.path) for sheet in sheets))
+        ids, values = [], []
+        for sheet in sheets:
+            column = find_id_column(sheet, settings.id, self.id_column, self.test_ids)
+            given = settings.test_columns
+            if not given and _has_columns(sheet, settings.columns, labels):
+                given = settings.columns
+            match = self._match(sheet, labels, column, given, test=True)
+            if match.labels != labels:
+                missing = some(label for label in labels if label not in match.labels)
+                raise OutfoldError(f"{sheet.path}: no column for {missing}; set `test_columns`")
+            values.append(
+                self._values(sheet, match, settings.test_values or settings.values, "test_")
+            )
+            ids += (
+                sheet.ids(column)
+                if column
+                else ids_in_order([sheet], settings, self.test_ids, "test_")
+            )
+        if len(sheets) == 1:
+            return Rows(source, ids, values[0])
+        codes, distinct = encode(ids), list(dict.fromkeys(ids))
+        counts, total = np.bincount(codes), np.zeros((len(distinct), len(labels)))
+        if np.ptp(counts):
+            short = some(pick(distinct, counts < counts.max()))
+            raise OutfoldError(f"{source}: only some of the files have {short}; save them again")
+        np.add.at(total, codes, np.vstack(values))
+        return Rows(source, distinct, (total / counts[0]).astype(np.float32))
+
+    def _oof(self, labels: tuple[str, ...]) -> tuple[tuple[str, ...], Rows]:
+        settings = self.settings
+        sheets = read_sheets(settings, self.id_column, test=False)
+        source = str(sheets[0].path if len(sheets) == 1 else settings.oof[0])
+        id_columns = [
+            find_id_column(sheet, settings.id, self.id_column, self.truth.ids) for sheet in sheets
+        ]
+        matches = [
+            self._match(sheet, labels, column, settings.columns, test=False)
+            for sheet, column in zip(sheets, id_columns, strict=True)
+        ]
+        labels = matches[0].labels
+        if any(match.labels != labels for match in matches):
+            raise OutfoldError(f"{source}: the files cover different labels; set `labels`")
+        parts = zip(sheets, matches, strict=True)
+        values = np.vstack([self._values(*part, settings.values, "") for part in parts])
+        if all(id_columns):
+            ids = [i for s, c in zip(sheets, id_columns, strict=True) for i in s.ids(c or "")]
+            folds = stated_folds(sheets)
+        else:
+            ids, folds = self._by_order(sheets)
+        if len(sheets) > 1 and (twice := [i for i, count in Counter(ids).items() if count > 1]):
+            raise OutfoldError(f"{source}: {some(twice)} in several files; list one model's folds")
+
+        at = locate(self.truth.ids, ids)
+        known, at = at >= 0, at[at >= 0]
+        if not len(at):
+            raise OutfoldError(
+                f"{source}: none of its ids, such as {some(ids, 2)}, is labelled, as "
+                f"{some(self.truth.ids, 2)} are; remove the table, or set its `id` key"
+            )
+        if len(at) < len(ids):
+            log.warning(f"{source}: {len(ids) - len(at):,} rows have no label, and are left out")
+        ids, values = pick(self.truth.ids, known), values[at]
+        y = self.truth.y[known][:, locate(labels, self.truth.labels)]
+        refuse_truth(source, values, y, labels)
+        if matches[0].numbered and not settings.labels:
+            refuse_wrong_order(source, values, y, labels)
+        if at_chance(values, y):
+            log.warning(f"{source}: scores no better than chance; its rows are probably misaligned")
+        if len(labels) < len(self.truth.labels):
+            log.info(f"{source}: covers {len(labels)} of {len(self.truth.labels)} labels")
+        if settings.folds:
+            return labels, Rows(source, ids, values, folds_of(settings.folds, ids, self.id_column))
+        return labels, Rows(source, ids, values, None if folds is None else folds[at])
+
+    def _by_order(self, sheets: list[Sheet]) -> tuple[list[str], Array | None]:
+        settings = self.settings
+        ids = ids_in_order(sheets, settings, self.truth.ids, "")
+        if settings.order == "train":
+            return ids, stated_folds(sheets) if len(sheets) == 1 else None
+        folds = folds_of(settings.folds, ids, self.id_column) if settings.folds else self.registry()
+        return in_fold_order(sheets, ids, folds)
+
+    def _match(
+        self,
+        sheet: Sheet,
+        labels: Sequence[str],
+        id_column: str | None,
+        given: Sequence[str],
+        test: bool,
+    ) -> Match:
+        whole = test or not self.truth.target.probabilistic or self.settings.values is not None
+        key = "test_columns" if test else "columns"
+        return match_columns(sheet, labels, self.truth.classes, id_column, given, key, whole)
+
+    def _values(self, sheet: Sheet, match: Match, stated: Scale | None, role: str) -> Array:
+        values, scale = read_values(
+            sheet,
+            match.columns,
+            len(match.labels),
+            self.truth.target,
+            stated,
+            self.scale,
+            f"{role}values",
+        )
+        self.scale = self.scale or scale
+        return values
+
+
+def _has_columns(sheet: Sheet, given: Sequence[str], labels: Sequence[str]) -> bool:
+    return all(sheet.lookup(name.replace("{label}", labels[0])) for name in given)
