@@ -1,0 +1,2 @@
+from .groups import overlap_groups as overlap_groups
+from .oblique import register_files as register_files
