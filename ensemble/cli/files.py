@@ -55,8 +55,11 @@ def init(output: Path, **given: Any) -> None:
 @click.option("-o", "--output", type=PATH, required=True)
 @id_option
 @target_option
+@task_option
 @click.option("-k", type=int, default=5, show_default=True, help="The number of folds.")
 @group_option
+@click.option("--group-overlaps", is_flag=True, help="Keep overlapping images in one fold.")
+@click.option("--images", type=PATH, multiple=True, help="Default: below the labels' folder.")
 @click.option("--stratify", multiple=True, help="Balance this column too; numbers go in tenths.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @click.option("--force", is_flag=True, help="Replace other folds in the output file.")

@@ -1,5 +1,7 @@
 """Rules: ways to fit a decision, on all rows and without each fold."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
 from ensemble.decisions.fitted import Cuts, Decision, Exclusive, Grades, Rule, position, sharpen
@@ -59,7 +61,7 @@ def matched_grades(y: Array, p: Array, folds: Array | None) -> list[Decision]:
     return [fit(y[rows], p[rows]) for rows in splits(folds)]
 
 
-def cross_apply(decisions: list[Decision], p: Array, folds: Array) -> Array:
+def cross_apply(decisions: Sequence[Callable[[Array], Array]], p: Array, folds: Array) -> Array:
     """Decide each fold's rows with the decision that was fitted without them."""
     decided = decisions[0](p)
     for fold, decision in enumerate(decisions[1:]):

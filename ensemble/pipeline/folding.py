@@ -1,23 +1,25 @@
 """A fold registry from a labels file alone, and a view of its balance."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ensemble.submissions.files import recognised
+from ensemble.submissions.files import read_any_truth
 from oof.arrays import Array
+from oof.data.images import find_images
 from oof.data.labels import Labels
 from oof.data.metadata import Metadata
 from oof.data.names import locate
 from oof.errors import OutfoldError
 from oof.folds import registry
-from oof.folds.splitters import split
+from oof.folds.splitters import joined_groups, split
 from oof.targets import Truth
-from oof.targets.guess import guess_columns
 
 SHOWN_FOLDS, SHOWN_LABELS = 7, 40
+log = logging.getLogger("outfold")
 
 
 def make_registry(
@@ -25,20 +27,24 @@ def make_registry(
     output: Path,
     id_column: str | None,
     target: Sequence[str],
+    task: str | None,
     k: int,
     group: str | None,
+    group_overlaps: bool,
+    images: Sequence[Path],
     stratify: Sequence[str],
     seed: int,
     force: bool,
 ) -> str:
     """Write the folds, and return their balance in words."""
     labels = Labels.open(path, id_column, target, [group, *stratify])
-    task = recognised(labels.sheet, labels.columns)
-    listed = labels.truth(
-        *((task.target,) if task else guess_columns(labels.sheet, labels.columns))
-    )
+    listed = read_any_truth(labels, task)[1]
     truth, metadata = listed.by_id(), Metadata([labels.sheet], labels.id)
     groups = metadata.groups(group, truth.ids) if group else None
+    if group_overlaps:
+        groups = joined_groups(
+            _overlaps(truth.ids, images or [path if path.is_dir() else path.parent]), groups
+        )
     strata = [
         truth.target.strata(truth.y),
         *(metadata.strata(name, truth.ids) for name in stratify),
@@ -70,6 +76,15 @@ def balance_table(truth: Truth, folds: Array) -> str:
     if len(truth.labels) > SHOWN_LABELS or folds.max() >= SHOWN_FOLDS:
         lines.append(f"(of {len(truth.labels):,} labels and {folds.max() + 1} folds)")
     return "\n".join(lines)
+
+
+def _overlaps(ids: Sequence[str], folders: Sequence[Path]) -> Array:
+    from oof.matching import overlap_groups
+
+    groups = overlap_groups(find_images(ids, folders))
+    sizes = np.bincount(groups)
+    log.info(f"{sizes[sizes > 1].sum():,} images overlap others, in {(sizes > 1).sum():,} groups")
+    return groups
 
 
 def _saved_fingerprint(path: Path, id_column: str) -> str | None:

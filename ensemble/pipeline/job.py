@@ -21,11 +21,11 @@ from oof.arrays import Array
 from oof.data.files import expand, read_sheet
 from oof.data.images import find_images, list_images
 from oof.data.labels import Labels
-from oof.data.metadata import Metadata
+from oof.data.metadata import Feature, Metadata
 from oof.data.names import locate
-from oof.errors import OutfoldError, suggest
+from oof.errors import OutfoldError, some, suggest
 from oof.folds import registry
-from oof.folds.splitters import split
+from oof.folds.splitters import joined_groups, split
 from oof.metrics import Resampler, Scores
 from oof.models.problem import ImageSet, Problem
 from oof.store import Stage, Store, digest
@@ -133,7 +133,22 @@ class Job(ABC):
     @cached_property
     def groups(self) -> Array | None:
         group = self.recipe.folds.group
-        return self.metadata.groups(group, self.truth.ids) if group else None
+        stated = self.metadata.groups(group, self.truth.ids) if group else None
+        if not self.recipe.folds.group_overlaps:
+            return stated
+        images, jobs = self.train_images, self.options.jobs
+
+        def make(out: Path) -> None:
+            from oof.matching import overlap_groups
+
+            np.save(out / "groups.npy", overlap_groups(images.paths, jobs))
+
+        stage = Stage("overlaps", "overlapping images", {"images": images.key}, make)
+        if self.options.dry_run and not self.store.has(stage):
+            log.info(f"would run {stage.title}, which may change the folds")
+            return stated
+        self.store.build(stage)
+        return joined_groups(np.load(self.store.folder(stage) / "groups.npy"), stated)
 
     @cached_property
     def strata(self) -> Array:
@@ -185,17 +200,39 @@ class Job(ABC):
             log.info(f"Saved the folds in {self.registry_path} (fingerprint {name})")
         return folds
 
+    @property
+    def image_folders(self) -> Sequence[Path]:
+        return self.data.images or ([self.data.labels] if self.data.labels.is_dir() else [])
+
+    @cached_property
+    def train_images(self) -> ImageSet:
+        if not self.image_folders:
+            raise OutfoldError(f"{self.options.recipe}: this needs the images; set [data] images")
+        paths = find_images(self.truth.ids, self.image_folders)
+        return ImageSet(paths, self.store.digest_files(paths))
+
+    @cached_property
+    def test_images(self) -> ImageSet:
+        folders = self.data.test_images or self.image_folders
+        paths = find_images(self.test_ids, folders) if self.test_ids else []
+        return ImageSet(paths, self.store.digest_files(paths))
+
     @cached_property
     def problem(self) -> Problem:
-        folders = self.data.images or ([self.data.labels] if self.data.labels.is_dir() else [])
-        if not folders:
-            raise OutfoldError(f"{self.options.recipe}: a network needs images; set [data] images")
-        train = find_images(self.truth.ids, folders)
-        test = find_images(self.test_ids, self.data.test_images or folders) if self.test_ids else []
+        train, test = self.train_images, self.test_images
         if not self.folds.any():
             raise OutfoldError(f"{self.registry_path}: all rows are in one fold; use two or more")
-        images = (ImageSet(paths, self.store.digest_files(paths)) for paths in (train, test))
-        return Problem(self.truth, self.folds, self.groups, *images)
+        return Problem(self.truth, self.folds, self.groups, train, test)
+
+    def fit_features(self, ids: list[str]) -> list[Feature]:
+        names = self.recipe.stack.features
+        if leaked := [
+            name for name in names if self.labels.sheet.lookup(name) in self.labels.columns
+        ]:
+            raise OutfoldError(
+                f"{self.options.recipe}: stack.features: {some(leaked)} is the target"
+            )
+        return [Feature.fit(self.metadata.column(name, ids), name) for name in names]
 
     def label_positions(self, names: Sequence[str], key: str) -> list[int]:
         for name in names:

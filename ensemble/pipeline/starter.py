@@ -11,16 +11,14 @@ from typing import Any
 import tomli_w
 
 from ensemble.stacking.stack import COMBINATIONS
-from ensemble.submissions.files import recognised
+from ensemble.submissions.files import read_any_truth
 from ensemble.submissions.sample import Sample
-from ensemble.tasks import TASKS, task_named
 from oof.data.arrays import is_array_file, load_arrays
 from oof.data.files import expand, read_sheet
 from oof.data.labels import Labels, guess_id
 from oof.errors import OutfoldError, some
 from oof.folds.registry import fold_column
 from oof.learners import LEARNERS
-from oof.targets.guess import guess_columns
 
 GROUP_NAME = re.compile(r"(patient|subject|person|user|site|case|group)[ _]?(id)?", re.IGNORECASE)
 FOLD_MARK = re.compile(r"[-_. ]?(fold|(?<![a-z])f)[-_ ]?\d+", re.IGNORECASE)
@@ -56,12 +54,7 @@ class Starter:
         sample = Sample.read(sample_path, self.id) if sample_path else None
         path = self.labels or self._table_with_truth()
         labels = self._open(path, sample)
-        task = task_named(self.task) if self.task else recognised(labels.sheet, labels.columns)
-        separator = None
-        if not task or task.name == "multilabel":
-            guess, separator = guess_columns(labels.sheet, labels.columns)
-            task = task or TASKS[guess.name]
-        labels.truth(task.target, separator)  # bad labels are refused now
+        task, _, separator = read_any_truth(labels, self.task)
         wants_numbers = sample and len(sample.columns) > 1 and task.target.probabilistic
         metric = self.metric or task.default_metric
         if not self.metric and wants_numbers:

@@ -86,14 +86,7 @@ class TableJob(Job):
 
     @cached_property
     def features(self) -> list[Feature]:
-        ids, names = self.first.shared.truth.ids, self.recipe.stack.features
-        if leaked := [
-            name for name in names if self.labels.sheet.lookup(name) in self.labels.columns
-        ]:
-            raise OutfoldError(
-                f"{self.options.recipe}: stack.features: {some(leaked)} is the target"
-            )
-        return [Feature.fit(self.metadata.column(name, ids), name) for name in names]
+        return self.fit_features(self.first.shared.truth.ids)
 
     @cached_property
     def test_rows(self) -> list[str]:
@@ -191,7 +184,9 @@ class TableJob(Job):
                 shared.status,
                 shared.truth.y,
                 resampler,
-                self.goal,
+                self.goal.name,
+                self.goal.metric,
+                self.goal.loss,
                 self.rules,
                 pool.map,
             )

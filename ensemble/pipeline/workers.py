@@ -35,7 +35,7 @@ CONNECT_SECONDS = 5
 def threads(jobs: int | None) -> Iterator[Executor]:
     """The boosters and NumPy release the interpreter lock. Each task keeps to one thread, so
     its result does not depend on how many run."""
-    pool = ThreadPoolExecutor(_usable(jobs))
+    pool = ThreadPoolExecutor(_usable(jobs), initializer=threadpool_limits, initargs=(1, "openmp"))
     try:
         with threadpool_limits(1):
             yield pool

@@ -4,13 +4,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ensemble.decisions.fitted import Decision, Rule
 from ensemble.decisions.rules import cross_apply
 from ensemble.stacking.board import Board, Entry, check_choice, reasons
 from ensemble.stacking.ladder import Evidence, Step, climb
-from ensemble.tasks.tables import Goal
 from oof.arrays import Array
-from oof.metrics import Resampler, RowMean, Scores
+from oof.metrics import Metric, Resampler, Scores
 
 # The blend can do what these do, so they come after it and need a clear lead.
 OUTSIDERS = ("logit_mean", "rank_mean", "hill_climb")
@@ -21,7 +19,7 @@ class Trial:
     """One candidate under one rule."""
 
     rule: str
-    decision: Decision  # fitted on all rows
+    decision: Any  # fitted on all rows
     held_out: Array  # what the metric scores
     scores: Scores
 
@@ -32,21 +30,27 @@ class Judge:
     tables: Mapping[str, str]  # the base tables among them, with their status
     y: Array
     resampler: Resampler
-    goal: Goal
-    rules: Mapping[str, Rule]  # from the simplest up
+    metric_name: str
+    metric: Metric
+    loss: Metric | None
+    rules: Mapping[str, Callable[[Array, Array, Array], Sequence[Any]]]  # from the simplest up
     each: Callable[..., Iterable[Any]] = map
+    meeting: str | None = None  # the rule under which candidates meet, if not the simplest
     _trials: dict[tuple[str, str], Trial] = field(default_factory=dict)
 
     def verdict(self, choose: str = "auto") -> tuple[Board, Trial]:
         """Candidates meet under the simplest rule. Only the winner, and the mean that it is
         measured against, go on to try the richer rules."""
         check_choice(choose, list(self.oof))
-        simplest, folds = next(iter(self.rules)), range(self.resampler.k)
+        simplest, folds = self.meeting or next(iter(self.rules)), range(self.resampler.k)
         self._try([(name, simplest) for name in self.oof])
-        loss = RowMean(self.goal.target.loss)
-        losses = {n: loss.resampled(self.y, p, self.resampler) for n, p in self.oof.items()}
+        losses = {
+            name: self.loss.resampled(self.y, p, self.resampler)
+            for name, p in self.oof.items()
+            if self.loss
+        }
         evidence = {
-            name: Evidence(self._trials[name, simplest].scores, losses[name], name in OUTSIDERS)
+            name: Evidence(self._trials[name, simplest].scores, losses.get(name), name in OUTSIDERS)
             for name in self.oof
         }
 
@@ -66,7 +70,7 @@ class Judge:
                 trial.scores,
                 trials["mean"].scores,
                 chosen=name == winner,
-                loss=losses[name].score(),
+                loss=losses[name].score() if losses else None,
                 rule=trial.rule,
                 status=self.tables.get(name, ""),
                 why=why.get(name, ""),
@@ -75,8 +79,8 @@ class Judge:
             for name, trial in trials.items()
         ]
         board = Board(
-            metric=self.goal.name,
-            greater=self.goal.metric.greater,
+            metric=self.metric_name,
+            greater=self.metric.greater,
             rows=len(self.y),
             folds=self.resampler.k,
             entries=entries,
@@ -95,7 +99,7 @@ class Judge:
         self._trials.update(zip(new, self.each(lambda pair: self._trial(*pair), new), strict=True))
 
     def _trial(self, name: str, rule: str) -> Trial:
-        p, folds, metric = self.oof[name], self.resampler.folds, self.goal.metric
+        p, folds, metric = self.oof[name], self.resampler.folds, self.metric
         decisions = self.rules[rule](self.y, p, folds)
         held_out = cross_apply(decisions, p, folds) if metric.decided else p
         return Trial(
@@ -113,5 +117,5 @@ class Judge:
         for fold, candidate in enumerate(by_fold):
             rows = self.resampler.folds == fold
             held_out[rows] = self._best_rule(candidate, fold).held_out[rows]
-        scores = self.goal.metric.resampled(self.y, held_out, self.resampler)
+        scores = self.metric.resampled(self.y, held_out, self.resampler)
         return Trial(overall.rule, overall.decision, held_out, scores)

@@ -83,7 +83,7 @@ class Stacker(BaseEstimator):
             oof = dict(zip(tables, inputs.values, strict=True)) | made
             resampler, status = Resampler(folds, groups), dict.fromkeys(tables, "")
             self.board_, trial = Judge(
-                oof, status, truth.y, resampler, goal, rules, pool.map
+                oof, status, truth.y, resampler, metric, goal.metric, goal.loss, rules, pool.map
             ).verdict(self.choose)
 
         self._decision, self._flat = trial.decision, np.ndim(y) == 1

@@ -13,6 +13,7 @@ from oof.data.labels import Labels, guess_id
 from oof.data.names import locate, pick
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError, some
+from oof.targets import TARGETS, Truth
 from oof.targets.guess import guess_columns
 
 log = logging.getLogger("outfold")
@@ -47,9 +48,7 @@ def check_file(
     task, truth = task_named(task_name) if task_name else None, None
     if labels_path:
         labels = _labels_for(labels_path, sample.id, (), sample.columns)
-        guessed, separator = guess_columns(labels.sheet, labels.columns)
-        task = task or recognised(labels.sheet, labels.columns) or TASKS[guessed.name]
-        truth = labels.truth(task.target, separator)
+        task, truth, _ = read_any_truth(labels, task_name)
     return sample.problems(submission, task or _task_of_sample(sample, submission), truth)
 
 
@@ -61,6 +60,16 @@ def _labels_for(
     sheet = read_sheet(path, id_column)
     same = submitted if all(map(sheet.lookup, submitted)) else ()
     return Labels.of(sheet, sheet.lookup(id_column), target or same)
+
+
+def read_any_truth(labels: Labels, task_name: str | None) -> tuple[Task, Truth, str | None]:
+    """The task, guessed unless it is named, its truth, and the mark between its tags."""
+    task = task_named(task_name) if task_name else recognised(labels.sheet, labels.columns)
+    separator = None
+    if not task or task.target is TARGETS["multilabel"]:
+        guess, separator = guess_columns(labels.sheet, labels.columns)
+        task = task or TASKS[guess.name]
+    return task, labels.truth(task.target, separator), separator
 
 
 def recognised(sheet: Sheet, columns: Sequence[str]) -> Task | None:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from ensemble.submissions.checks import id_problems, layout_problems
 from ensemble.tasks import Task
-from oof.data.files import UNNAMED, read_sheet
+from oof.data.files import read_sheet
 from oof.data.labels import guess_id
-from oof.data.sheet import Sheet
+from oof.data.sheet import UNNAMED, Sheet
 from oof.errors import OutfoldError
 from oof.targets import Truth
 

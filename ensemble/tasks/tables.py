@@ -91,6 +91,10 @@ class Goal:
     def target(self) -> Target:
         return self.task.target
 
+    @property
+    def loss(self) -> Metric:
+        return RowMean(self.target.loss)
+
     def rules(
         self,
         rule: str | float = "auto",

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from oof.data.arrays import ID_NAME, PREDICTION_NAME
-from oof.data.files import UNNAMED, read_sheet
-from oof.data.sheet import Sheet
+from oof.data.files import read_sheet
+from oof.data.sheet import UNNAMED, Sheet
 from oof.errors import OutfoldError, some
 from oof.folds.registry import fold_column
 from oof.targets import Target, Truth
@@ -30,7 +30,8 @@ class Labels:
         cls, path: Path, id_column: str | None, columns: Sequence[str], other: Sequence[object] = ()
     ) -> "Labels":
         if path.is_dir():
-            return cls(_folder_sheet(path), "id", ("label",))
+            sheet = _folder_sheet(path)
+            return cls(sheet, "id", (sheet.columns[1],))
         sheet = read_sheet(path, id_column or next(iter(columns), None))
         return cls.of(sheet, id_column, columns, other)
 
@@ -120,6 +121,10 @@ def _folder_sheet(folder: Path) -> Sheet:
 
     files = {id_: path.relative_to(folder).parts for id_, path in list_images([folder]).items()}
     if loose := [parts[0] for parts in files.values() if len(parts) == 1]:
+        from oof.data.masks import mask_sheet
+
+        if masks := mask_sheet(folder):
+            return masks
         raise OutfoldError(f"{folder}: {some(loose)} in no class folder; move each into one")
     return Sheet.of(
         folder, pl.DataFrame({"id": list(files), "label": [p[0] for p in files.values()]})

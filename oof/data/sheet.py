@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from oof.arrays import Array
 from oof.data.dialect import Dialect
 from oof.errors import OutfoldError, suggest
 
+UNNAMED = "Unnamed: "  # as pandas calls a column with no name
 TRUTH_WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 
 
@@ -32,13 +34,13 @@ class Sheet:
     def __len__(self) -> int:
         return self.frame.height
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
         return self.frame.columns
 
     def lookup(self, name: str) -> str | None:
         """The column of this name, in another letter case if that is the only match."""
-        if name in self.frame:
+        if name in self.columns:
             return name
         alike = [column for column in self.columns if column.casefold() == name.casefold()]
         return alike[0] if len(alike) == 1 else None
@@ -72,15 +74,21 @@ class Sheet:
             raise self.error(row, name, f"the id {ids[row]!r} is also on {where}; keep one row")
         return ids
 
-    def parse(self, names: Sequence[str]) -> Array:
+    def parse(self, names: Sequence[str], dtype: type[np.floating] = np.float64) -> Array:
         """Columns as numbers, with NaN for any cell that is not one."""
-        columns = [self.find(name) for name in names]
-        frame = self.frame.select(self.frame[c].cast(pl.Float64, strict=False) for c in columns)
-        retyped = [self._typed_numbers(c.name) for c in frame if c.has_nulls()]
-        return frame.with_columns(retyped).to_numpy(order="c", writable=True)
+        values = np.empty((len(names), len(self)), dtype)
+        for row, name in zip(values, names, strict=True):
+            cells = self.frame.get_column(self.find(name))
+            if not cells.dtype.is_float():
+                cells = cells.cast(pl.Float64, strict=False)
+            with np.errstate(over="ignore"):
+                row[:] = (
+                    self._typed_numbers(cells.name) if cells.has_nulls() else cells
+                ).to_numpy()
+        return values.T
 
-    def numbers(self, names: Sequence[str]) -> Array:
-        values = self.parse(names)
+    def numbers(self, names: Sequence[str], dtype: type[np.floating] = np.float64) -> Array:
+        values = self.parse(names, dtype)
         self.require(np.isfinite(values), names, "is not a finite number; correct the cell")
         return values
 

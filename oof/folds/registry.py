@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from oof.arrays import Array
-from oof.data.files import UNNAMED, read_sheet, write_sheet
+from oof.data.files import read_sheet, write_sheet
 from oof.data.names import encode, locate, natural_order, pick
-from oof.data.sheet import Sheet
+from oof.data.sheet import UNNAMED, Sheet
 from oof.errors import OutfoldError, some
 from oof.folds.splitters import split
 from oof.store import digest

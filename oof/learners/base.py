@@ -19,7 +19,7 @@ MOST_RELATED = 16  # a per-label learner sees the blended logits of this many ot
 class Features:
     target: Target
     blend: Array  # (rows, labels), logits
-    deviations: Array  # (labels, tables, rows): each table's logit less the tables' mean
+    deviations: Array  # (labels, tables, rows): each table's logit less that of their mean
     related: Array  # (labels, few): for each label, itself and then the labels most like it
     extra: Array  # (rows, columns) of standardised metadata
 
@@ -33,6 +33,12 @@ class Features:
             return self.blend
         p = np.clip(self.target.activate(self.blend), 1e-6, 1 - 1e-6)
         return np.log(p / (1 - p))
+
+
+def boldness(rows: int) -> float:
+    """How far a learner may stray from the blend, with 1 at a few thousand rows. Noise falls
+    as the root of the rows, so default rates rise, and penalties fall, by as much."""
+    return float(np.clip(np.sqrt(rows / 4500), 0.3, 3))
 
 
 def related_labels(blend: Array) -> Array:

@@ -8,13 +8,13 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from oof.arrays import Array
 from oof.errors import OutfoldError
 from oof.learners.base import numbered_files
-from oof.learners.per_label import Examples, PerLabel
+from oof.learners.per_label import BIN_ROWS, Examples, PerLabel
 
 
 class LightGbm(PerLabel):
     libraries = ("lightgbm",)
-    n_estimators: PositiveInt = 40
-    learning_rate: PositiveFloat = 0.07
+    n_estimators: PositiveInt = 25
+    learning_rate: PositiveFloat | None = None
     num_leaves: int = Field(6, ge=2)
     min_child_weight: NonNegativeFloat = 2
     colsample_bytree: float = Field(0.5, gt=0, le=1)
@@ -27,14 +27,15 @@ class LightGbm(PerLabel):
 
         params = {
             "objective": "cross_entropy" if examples.logistic else "l2",
+            "learning_rate": 0.11 * examples.boldness,
             "seed": seed,
             "num_threads": 1,
             "deterministic": True,
             "force_col_wise": True,
             "feature_pre_filter": False,
-            "bin_construct_sample_cnt": 2000,
+            "bin_construct_sample_cnt": BIN_ROWS,
             "verbose": -1,
-            **self.model_dump(exclude={"params", "n_estimators"}),
+            **self.model_dump(exclude={"params", "n_estimators"}, exclude_none=True),
             **self.params,
         }
         data = lightgbm.Dataset(

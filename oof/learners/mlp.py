@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from oof.arrays import Array
-from oof.learners.base import Features, Learner
+from oof.learners.base import Features, Learner, boldness
 
 CHUNK = 8192  # rows predicted at once
 
@@ -21,8 +21,8 @@ class Mlp(Learner):
     max_steps: PositiveInt = 400
     batch_size: PositiveInt = 256
     learning_rate: PositiveFloat = 0.003
-    weight_decay: NonNegativeFloat = 3
-    dropout: float = Field(0.3, ge=0, lt=1)  # of the inputs
+    weight_decay: NonNegativeFloat | None = None
+    dropout: float | None = Field(None, ge=0, lt=1)  # of the inputs
 
     def fit(self, features: Features, y: Array, seed: int) -> list[Array]:
         """The inputs' centre and scale, then a matrix and a bias for each layer."""
@@ -38,11 +38,14 @@ class Mlp(Learner):
         for matrix in layers[:-2:2]:  # the last layer starts at zero, and so at the blend
             matrix[:] = random.normal(0, np.sqrt(2 / len(matrix)), matrix.shape)
 
+        bold = boldness(len(x))
+        decay = 3 / bold**2 if self.weight_decay is None else self.weight_decay
+        dropout = min(0.3 / bold, 0.5) if self.dropout is None else self.dropout
         batch = min(self.batch_size, len(x))
         steps = min(self.epochs * len(x) // batch, self.max_steps)
         order = np.concatenate([random.permutation(len(x)) for _ in range(self.epochs)])
         # Each step takes a window of one long mask, which is cheaper than drawing its own.
-        kept = (random.random((2 * batch, x.shape[1])) >= self.dropout) / (1 - self.dropout)
+        kept = (random.random((2 * batch, x.shape[1])) >= dropout) / (1 - dropout)
         kept = kept.astype(np.float32)
         for step, start in enumerate(random.integers(batch, size=steps), 1):
             rows = order[(step - 1) * batch : step * batch]
@@ -54,7 +57,7 @@ class Mlp(Learner):
             first += 0.1 * (slope - first)
             second += 0.01 * (slope * slope - second)
             unbiased = rate * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-            flat *= 1 - rate * self.weight_decay
+            flat *= 1 - rate * decay
             flat -= unbiased * first / (np.sqrt(second) + 1e-5)
         return [centre, scale, *layers]
 

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from oof.arrays import Array
-from oof.learners.base import Features, Learner
+from oof.learners.base import Features, Learner, boldness
 
+BIN_ROWS = 1500
 THIN_FROM = 8000  # rows
 THIN_BELOW = 0.1  # rows that the blend misses by less than this are sampled
 
@@ -22,6 +23,14 @@ class Examples:
     offset: Array
     weight: Array
     logistic: bool
+
+    @property
+    def boldness(self) -> float:
+        return boldness(round(self.weight.sum()))
+
+    def for_bins(self) -> Array:
+        """Enough rows to place a few dozen bins; using them all would take longer than the fit."""
+        return np.ascontiguousarray(self.x[:: -(-len(self.x) // BIN_ROWS)])
 
 
 class PerLabel(Learner):

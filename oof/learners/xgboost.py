@@ -1,5 +1,6 @@
 """XGBoost, boosting from the blend's logit."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from oof.learners.per_label import Examples, PerLabel
 class XgBoost(PerLabel):
     libraries = ("xgboost",)
     n_estimators: PositiveInt = 20
-    learning_rate: PositiveFloat = 0.15
+    learning_rate: PositiveFloat | None = None
     max_depth: PositiveInt = 3
     min_child_weight: NonNegativeFloat = 2
     colsample_bytree: float = Field(0.5, gt=0, le=1)
@@ -29,13 +30,16 @@ class XgBoost(PerLabel):
         params = {
             "objective": "binary:logistic" if examples.logistic else "reg:squarederror",
             "base_score": 0.5,  # unused beside a margin; stating it saves estimating it
+            "learning_rate": 0.15 * examples.boldness,
             "seed": seed,
             "nthread": 1,
-            **self.model_dump(exclude={"params", "n_estimators"}),
+            **self.model_dump(exclude={"params", "n_estimators"}, exclude_none=True),
             **self.params,
         }
-        data = xgboost.DMatrix(
-            examples.x, examples.y, weight=examples.weight, base_margin=examples.offset, nthread=1
+        matrix = partial(xgboost.QuantileDMatrix, max_bin=params["max_bin"], nthread=1)
+        bins = matrix(examples.for_bins())
+        data = matrix(
+            examples.x, examples.y, weight=examples.weight, base_margin=examples.offset, ref=bins
         )
         try:
             return xgboost.train(params, data, self.n_estimators, verbose_eval=False)

@@ -54,8 +54,8 @@ def common_partition(
     return usable[keys.index(Counter(keys).most_common(1)[0][0])] if usable else None
 
 
-def status(stated: Array | None, registry: Array) -> Status:
-    if stated is not None and same_partition(stated, registry):
+def status(stated: Array | None, registry: Array | None) -> Status:
+    if stated is not None and registry is not None and same_partition(stated, registry):
         return "verified"
     # Rows that one model held out together are safe to stack on any folds.
     return "unverified" if stated is None or not np.ptp(stated) else "foreign"

@@ -56,9 +56,13 @@ class Target(ABC):
     def link(self, predictions: Array) -> Array:
         """Logits from predictions."""
 
-    @abstractmethod
+    def likelihood(self, y: Array, predictions: Array) -> Array:
+        """The probability given to what happened: (rows, independent outcomes)."""
+        return np.maximum(np.abs(predictions + (y - 1)), EPSILON)
+
     def loss(self, y: Array, predictions: Array) -> Array:
         """A proper loss for each row."""
+        return -np.log(self.likelihood(y, predictions)).mean(axis=1)
 
     def normalise(self, predictions: Array) -> Array:
         """Valid predictions from approximate ones."""

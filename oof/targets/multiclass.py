@@ -38,8 +38,8 @@ class Multiclass(Target):
     def link(self, predictions: Array) -> Array:
         return np.log(np.maximum(predictions, EPSILON))
 
-    def loss(self, y: Array, predictions: Array) -> Array:
-        return -self.link((y * predictions).sum(axis=1))
+    def likelihood(self, y: Array, predictions: Array) -> Array:
+        return np.maximum((y * predictions).sum(axis=1, keepdims=True), EPSILON)
 
     def normalise(self, predictions: Array) -> Array:
         positive = np.maximum(predictions, 1e-30)

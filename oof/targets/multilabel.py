@@ -46,10 +46,6 @@ class Multilabel(Target):
         p = np.clip(predictions, EPSILON, 1 - EPSILON)
         return np.log(p / (1 - p))
 
-    def loss(self, y: Array, predictions: Array) -> Array:
-        likelihood = np.abs(predictions + (y - 1))
-        return -np.log(np.maximum(likelihood, EPSILON)).mean(axis=1)
-
 
 def split_tags(cell: str, separator: str | None) -> list[str]:
     parts = cell.split((separator or "").strip() or None)

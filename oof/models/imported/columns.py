@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from oof.data.arrays import PREDICTION_NAME, TRUTH_NAME
-from oof.data.files import UNNAMED
 from oof.data.names import pick
-from oof.data.sheet import Sheet
+from oof.data.sheet import UNNAMED, Sheet
 from oof.errors import OutfoldError, some
 from oof.folds.registry import fold_column
 
@@ -28,10 +27,10 @@ def families(names: Sequence[str], columns: Sequence[str]) -> list[Match]:
     exact, folded = set(columns), {column.casefold(): column for column in columns}
     affixes = {}
     for name in names[:PROBED_NAMES]:
-        for column in columns:
+        for column in [column for column in columns if name.lower() in column.lower()]:
             at = column.lower().rfind(name.lower())
             prefix, suffix = column[:at], column[at + len(name) :]
-            if at >= 0 and not (prefix[-1:].isdigit() or suffix[:1].isdigit()):
+            if not (prefix[-1:].isdigit() or suffix[:1].isdigit()):
                 affixes[prefix.lower(), suffix.lower()] = (prefix, suffix)
     matches = []
     for prefix, suffix in (affixes | {("", ""): ("", "")}).values():

@@ -2,8 +2,9 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from oof.tables import Rows, Table
 from oof.tables.sanity import at_chance, refuse_truth, refuse_wrong_order
 from oof.targets import Truth
 
+CHECKED_ROWS = 5000
 log = logging.getLogger("outfold")
 
 
@@ -35,7 +37,7 @@ class Reader:
     truth: Truth  # in the order of the labels file
     id_column: str
     test_ids: Sequence[str] | None = None  # in the order of the sample
-    registry: Callable[[], Array | None] = lambda: None  # the saved folds, per row of the truth
+    registry: Array | None = None  # the saved folds, per row of the truth
     scale: Scale | None = None  # of the out-of-fold values, once they are read
 
     def read(self) -> Table:
@@ -94,44 +96,59 @@ class Reader:
         labels = matches[0].labels
         if any(match.labels != labels for match in matches):
             raise OutfoldError(f"{source}: the files cover different labels; set `labels`")
-        parts = zip(sheets, matches, strict=True)
-        values = np.vstack([self._values(*part, settings.values, "") for part in parts])
+        parts = [
+            self._values(*part, settings.values, "") for part in zip(sheets, matches, strict=True)
+        ]
+        values = np.vstack(parts) if parts[1:] else parts[0]
         if all(id_columns):
-            ids = [i for s, c in zip(sheets, id_columns, strict=True) for i in s.ids(c or "")]
+            ids = list(chain.from_iterable(map(Sheet.ids, sheets, filter(None, id_columns))))
             folds = stated_folds(sheets)
         else:
             ids, folds = self._by_order(sheets)
         if len(sheets) > 1 and (twice := [i for i, count in Counter(ids).items() if count > 1]):
             raise OutfoldError(f"{source}: {some(twice)} in several files; list one model's folds")
 
-        at = locate(self.truth.ids, ids)
-        known, at = at >= 0, at[at >= 0]
-        if not len(at):
-            raise OutfoldError(
-                f"{source}: none of its ids, such as {some(ids, 2)}, is labelled, as "
-                f"{some(self.truth.ids, 2)} are; remove the table, or set its `id` key"
-            )
-        if len(at) < len(ids):
-            log.warning(f"{source}: {len(ids) - len(at):,} rows have no label, and are left out")
-        ids, values = pick(self.truth.ids, known), values[at]
-        y = self.truth.y[known][:, locate(labels, self.truth.labels)]
-        refuse_truth(source, values, y, labels)
-        if matches[0].numbered and not settings.labels:
-            refuse_wrong_order(source, values, y, labels)
-        if at_chance(values, y):
-            log.warning(f"{source}: scores no better than chance; its rows are probably misaligned")
-        if len(labels) < len(self.truth.labels):
-            log.info(f"{source}: covers {len(labels)} of {len(self.truth.labels)} labels")
         if settings.folds:
-            return labels, Rows(source, ids, values, folds_of(settings.folds, ids, self.id_column))
-        return labels, Rows(source, ids, values, None if folds is None else folds[at])
+            folds = folds_of(settings.folds, ids, self.id_column)
+        rows, at = self._labelled(Rows(source, ids, values, folds))
+        self._check(rows, at, labels, matches[0].numbered and not settings.labels)
+        return labels, rows
+
+    def _labelled(self, rows: Rows) -> tuple[Rows, Array]:
+        """The rows that have a label, and where each stands in the truth."""
+        at = locate(rows.ids, self.truth.ids)
+        known = at >= 0
+        if known.all():
+            return rows, at
+        if not known.any():
+            raise OutfoldError(
+                f"{rows.source}: none of its ids, such as {some(rows.ids[:2])}, is labelled, as "
+                f"{some(self.truth.ids[:2])} are; remove the table, or set its `id` key"
+            )
+        log.warning(f"{rows.source}: {(~known).sum():,} rows have no label, and are left out")
+        folds = None if rows.folds is None else rows.folds[known]
+        return Rows(rows.source, pick(rows.ids, known), rows.values[known], folds), at[known]
+
+    def _check(self, rows: Rows, at: Array, labels: tuple[str, ...], by_position: bool) -> None:
+        sample = slice(None, None, -(-len(at) // CHECKED_ROWS))
+        values, y = (
+            rows.values[sample],
+            self.truth.y[at[sample]][:, locate(labels, self.truth.labels)],
+        )
+        refuse_truth(rows.source, values, y, labels)
+        if by_position:
+            refuse_wrong_order(rows.source, values, y, labels)
+        if at_chance(values, y):
+            log.warning(f"{rows.source}: scores at chance; its rows are probably misaligned")
+        if len(labels) < len(self.truth.labels):
+            log.info(f"{rows.source}: covers {len(labels)} of {len(self.truth.labels)} labels")
 
     def _by_order(self, sheets: list[Sheet]) -> tuple[list[str], Array | None]:
         settings = self.settings
         ids = ids_in_order(sheets, settings, self.truth.ids, "")
         if settings.order == "train":
             return ids, stated_folds(sheets) if len(sheets) == 1 else None
-        folds = folds_of(settings.folds, ids, self.id_column) if settings.folds else self.registry()
+        folds = folds_of(settings.folds, ids, self.id_column) if settings.folds else self.registry
         return in_fold_order(sheets, ids, folds)
 
     def _match(

@@ -10,9 +10,9 @@ import polars as pl
 
 from oof.arrays import Array
 from oof.data.arrays import ID_NAME, is_array_file, load_arrays, read_array
-from oof.data.files import UNNAMED, expand, read_sheet
+from oof.data.files import expand, read_sheet
 from oof.data.names import encode, locate, pick
-from oof.data.sheet import Sheet
+from oof.data.sheet import UNNAMED, Sheet
 from oof.errors import OutfoldError, some
 from oof.folds.registry import fold_column, fold_numbers
 from oof.models.imported.settings import ImportedSettings
@@ -26,7 +26,11 @@ def read_sheets(settings: ImportedSettings, id_column: str, test: bool) -> list[
     name = settings.id or id_column
     sheets = []
     for path in expand(patterns):
-        sheets += read_array(path, array, test) if is_array_file(path) else [read_sheet(path, name)]
+        sheets += (
+            read_array(path, array, test)
+            if is_array_file(path)
+            else [read_sheet(path, name, fractions=True)]
+        )
     lists = [_read_ids(path, name) for path in expand(id_files)]
     if not lists:
         return sheets

@@ -16,7 +16,7 @@ ENOUGH_CELLS = 50  # to tell the scale from the values
 
 def scale_of(values: Array, target: Target) -> Scale:
     """Logits only where nothing else fits. Anything else must then pass as probabilities."""
-    negative = (values < -ROUNDING).sum()
+    negative = np.count_nonzero(values < -ROUNDING)
     plenty = negative > max(0.02 * values.size, 1) and values.min() < -0.5
     # Values that are all negative may be log-probabilities, which only a softmax reads rightly.
     return (
@@ -36,22 +36,22 @@ def read_values(
     key: str,
 ) -> tuple[Array, Scale | None]:
     """The predictions and their scale. `likely` settles it for a sheet too small to tell."""
-    values = sheet.numbers(columns)
+    values = sheet.numbers(columns, np.float32)
     if not target.probabilistic:
-        return values.astype(np.float32), None
+        return values, None
     pair = len(columns) > labels
     target = TARGETS["multiclass"] if pair else target
     scale = stated or (likely if values.size < ENOUGH_CELLS else None) or scale_of(values, target)
-    in_range = (values >= -ROUNDING) & (values <= 1 + ROUNDING)
-    if scale == "probabilities":
+    in_range = values.min() >= 0 and values.max() <= 1
+    if scale == "probabilities" and not in_range:
         fix = f'is not a probability; correct it, or set the table\'s `{key} = "logits"`'
-        sheet.require(in_range, columns, fix)
+        sheet.require((values >= -ROUNDING) & (values <= 1 + ROUNDING), columns, fix)
         values = np.clip(values, 0, 1)
-    elif in_range.all() and values.size >= ENOUGH_CELLS:
+    if scale == "logits" and in_range and values.size >= ENOUGH_CELLS:
         raise OutfoldError(
             f"{sheet.path}: said to hold logits, but every value is from 0 to 1; "
             f'set the table\'s `{key} = "probabilities"`'
         )
-    else:
+    if scale == "logits":
         values = target.activate(values)
-    return (target.normalise(values)[:, 1:] if pair else values).astype(np.float32), scale
+    return (target.normalise(values)[:, 1:] if pair else values), scale

@@ -1,0 +1,150 @@
+"""The second level's speed as ratios to peers in the same run. The tables are simulated.
+
+python benchmarks/speed.py [folds] [reading] [submit] [scaling] [idle]
+"""
+
+import os
+import shutil
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from common import OUTFOLD, data_folder, timed, timed_process, write_competition
+from iterstrat.ml_stratifiers import MultilabelStratifiedKFold
+from peers import f2, forum_search, textbook_stack
+
+import ensemble
+import oof
+from ensemble.pipeline.job import Options
+from oof.models.imported import Reader
+
+
+def compare(title, ours, peer):
+    print(f"{title}: {ours:.3g} s; peer {peer:.3g} s; {peer / ours:.1f} times faster", flush=True)
+
+
+def tag_matrix(path, columns=None):
+    flags = pd.read_csv(path).tags.fillna("").str.get_dummies(" ")
+    return flags if columns is None else flags.reindex(columns=columns, fill_value=0)
+
+
+def stratify(y):
+    folds, splitter = (
+        np.empty(len(y), int),
+        MultilabelStratifiedKFold(5, shuffle=True, random_state=0),
+    )
+    for fold, (_, held) in enumerate(splitter.split(y, y)):
+        folds[held] = fold
+    return folds
+
+
+def folds(folder):
+    y = tag_matrix(data_folder() / "planet-labels/train_v2.csv").to_numpy()
+    results = {
+        "peer": timed(lambda: stratify(y), 5),
+        "outfold": timed(lambda: oof.assign_folds(y), 5),
+    }
+    for name, (seconds, assigned) in results.items():
+        counts = [y[assigned == fold].sum(axis=0) for fold in range(5)]
+        sizes, labels = np.ptp(np.bincount(assigned)), np.ptp(counts, axis=0).max()
+        print(f"folds, {name}: {seconds:.4f} s; sizes within {sizes}, labels within {labels}")
+    compare("assign_folds", results["outfold"][0], results["peer"][0])
+
+
+def reading(folder):
+    write_competition(folder, test=1, tables=12)
+    files, job = sorted(folder.glob("oof_*.csv")), Options(folder / "recipe.toml").open()
+    readers = [
+        replace(r, settings=r.settings.model_copy(update={"test": ()}))
+        for r in job.first.readers.values()
+    ]
+
+    def read():
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return list(pool.map(Reader.read, readers))
+
+    for digits in (8, 17):
+        ours, peer = timed(read, 7)[0], timed(lambda: [pd.read_csv(file) for file in files], 7)[0]
+        compare(f"12 tables with {digits} digits, read and checked", ours, peer)
+        for file in files:
+            pl.read_csv(file).with_columns(
+                pl.col(pl.Float64).cast(pl.Float32).cast(pl.Float64)
+            ).write_csv(file)
+
+
+def cold_submit(folder):
+    shutil.rmtree(folder / "outfold-work", ignore_errors=True)
+    (folder / "recipe.folds.csv").unlink(missing_ok=True)
+    return timed_process([*OUTFOLD, "submit", folder / "recipe.toml", "-o", folder / "ours.csv"])
+
+
+def submit(folder):
+    truth = write_competition(folder)
+    seconds, memory = sorted(cold_submit(folder) for _ in range(3))[1]
+
+    def stack():
+        labels = tag_matrix(folder / "train.csv")
+        x, test = (
+            np.hstack([pd.read_csv(file, index_col=0) for file in sorted(folder.glob(pattern))])
+            for pattern in ("oof_?.csv", "test_?.csv")
+        )
+        y = labels.to_numpy()
+        return labels, x, test, *textbook_stack(x, y, stratify(y), test)
+
+    stacking, (labels, x, test, held_out, predicted) = timed(stack)
+    y = labels.to_numpy()
+    searching, cuts = timed(lambda: forum_search(y, held_out))
+    ours, our_cuts = timed(lambda: ensemble.search_thresholds(y, held_out), 5)
+    compare("search_thresholds", ours, searching)
+    print(f"  tuned F2: {f2(y, held_out > our_cuts):.5f}; peer {f2(y, held_out > cuts):.5f}")
+
+    mean_oof, mean = (values.reshape(len(values), 6, -1).mean(axis=1) for values in (x, test))
+    compare(f"submit, in {memory:.2f} GB", seconds, stacking + searching)
+    print(
+        f"  test F2: {f2(truth, tag_matrix(folder / 'ours.csv', labels.columns)):.4f}; "
+        f"peer {f2(truth, predicted > cuts):.4f}; "
+        f"mean with searched cuts {f2(truth, mean > ensemble.search_thresholds(y, mean_oof)):.4f}"
+    )
+
+
+def scaling(folder):
+    sizes = {
+        "a tenth of the rows": {"train": 4048, "test": 6119},
+        "Planet size": {},
+        "10 times the rows": {"train": 404_790, "test": 611_910},
+        "100 tables (17 times)": {"tables": 100},
+        "300 labels (18 times)": {"labels": 300},
+    }
+    for title, size in sizes.items():
+        with tempfile.TemporaryDirectory(dir=folder) as each:
+            write_competition(Path(each), **size)
+            print("{}: {:.1f} s, {:.2f} GB".format(title, *cold_submit(Path(each))), flush=True)
+
+
+def idle(folder):
+    write_competition(folder)
+    cold_submit(folder)
+    recipe, ours = folder / "recipe.toml", folder / "ours.csv"
+    commands = {
+        "--help": [],
+        "run": [recipe],
+        "submit": [recipe, "-o", ours],
+        "check": [ours, "--sample", folder / "sample_submission.csv"],
+        "score": [ours, "--truth", folder / "test_truth.csv", "--metric", "f2"],
+        "folds": [folder / "train.csv", "-o", folder / "folds.csv"],
+    }
+    for name, arguments in commands.items():
+        seconds = sorted(timed_process([*OUTFOLD, name, *arguments])[0] for _ in range(3))[1]
+        print(f"outfold {name}, with every stage kept: {seconds:.2f} s")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (folds, reading, submit, scaling, idle)}
+    for name in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[name](Path(scratch))
