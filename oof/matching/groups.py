@@ -64,3 +64,11 @@ def join(
             if linked:
                 joined.merge(owner[a], owner[b])
     return encode(joined[one] for one in owner)
+
+
+def merged(groups: Array, others: Array) -> Array:
+    """The groups, with any two that share one of the `others` made one."""
+    joined, one_of = DisjointSet(groups), dict(zip(others, groups, strict=True))
+    for group, other in zip(groups, others, strict=True):
+        joined.merge(group, one_of[other])
+    return encode(joined[group] for group in groups)

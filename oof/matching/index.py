@@ -32,12 +32,10 @@ class Index:
         """Images, and for each the most matches that agree on how the query lies on it."""
         if not len(query):
             return np.empty(0, int), np.empty(0, int)
-        vectors, search = query.descriptors @ self.axes, {"checks": CHECKS}
-        found = self.trees.knnSearch(vectors, NEIGHBOURS, params=search)[0]
-        (own, own_arrow), (other, other_arrow) = (
-            _places(query).T[..., None],
-            self.places[found].transpose(2, 0, 1),
-        )
+        vectors = query.descriptors @ self.axes
+        found: Array = self.trees.knnSearch(vectors, NEIGHBOURS, params={"checks": CHECKS})[0]
+        own, own_arrow = _places(query).T[..., None]
+        other, other_arrow = np.moveaxis(self.places[found], -1, 0)
         move = other_arrow / own_arrow
         centre = other - own * move
         bins = (

@@ -39,7 +39,7 @@ class Keypoints:
         cells = self.descriptors.reshape(-1, 4, 4, 8)[:, ::-1, :, -np.arange(8)]
         return replace(
             self,
-            xy=self.xy * np.float32([-1, 1]) + np.float32([self.shape[1] - 1, 0]),
+            xy=np.column_stack([self.shape[1] - 1 - self.xy[:, 0], self.xy[:, 1]]),
             angle=np.pi - self.angle,
             descriptors=cells.reshape(-1, 128),
             thumbnail=self.thumbnail[:, ::-1].copy(),

@@ -14,7 +14,7 @@ TOLERANCE = 3.0  # pixels
 FEWEST_INLIERS = 12
 LEAST_SHARE = 0.05
 LEAST_SPREAD = 0.15
-# A logo is stamped on without being turned or scaled, so such a match must show more.
+# A logo is stamped on without being turned, so such a match must show more.
 LEAST_UPRIGHT_SPREAD = 0.4
 ATTEMPTS = 3  # each sets aside the matches of a logo
 BLOCK = 256  # descriptors compared at a time, so that their distances stay in the cache
@@ -37,10 +37,10 @@ def register(a: Keypoints, b: Keypoints) -> Registration | None:
         # SIFT gives a point twice if it has two directions.
         if homography is None or len(np.unique(source[fits], axis=0)) < FEWEST_INLIERS:
             return None
-        local = jacobian(homography, source[fits].mean(axis=0))
-        if _is_a_view(local):
+        if _is_a_view(jacobian(homography, source[fits].mean(axis=0))):
             overlap = measure(a, b, homography, source[fits])
-            least = LEAST_UPRIGHT_SPREAD if _is_upright(local) else LEAST_SPREAD
+            upright = _is_upright(source[fits], target[fits])
+            least = LEAST_UPRIGHT_SPREAD if upright else LEAST_SPREAD
             if overlap.share >= LEAST_SHARE and overlap.spread >= least:
                 return Registration(homography, matches[fits], overlap)
         matches, distinct, source, target = (x[~fits] for x in (matches, distinct, source, target))
@@ -108,5 +108,7 @@ def _is_a_view(local: Array) -> bool:
     return bool(most < 5 * least and most < 10 and least > 0.1)
 
 
-def _is_upright(local: Array) -> bool:
-    return bool(abs(local - np.eye(2) * np.trace(local) / 2).max() < 0.03)
+def _is_upright(source: Array, target: Array) -> bool:
+    """From the points, since a line of lettering does not pin down a homography."""
+    a, b = ((side - side.mean(axis=0)) @ np.array([1, 1j]) for side in (source, target))
+    return bool(abs(np.angle(np.vdot(a, b))) < np.radians(2))

@@ -1,0 +1,1 @@
+"""Pair models: from two registered photos to the signed gap in days between them."""

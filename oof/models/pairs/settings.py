@@ -1,0 +1,38 @@
+"""How sets are surveyed, and what a pair model learns with."""
+
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from oof.learners import Learner, make_learner
+from oof.matching.keypoints import KEYPOINTS, SIZE
+from oof.settings import Settings
+
+# The learners' own defaults only correct a blend. Here they start from nothing.
+FROM_SCRATCH: dict[str, dict[str, Any]] = {
+    "xgboost": {"n_estimators": 80, "learning_rate": 0.15, "max_depth": 5, "colsample_bytree": 0.3},
+    "lightgbm": {"n_estimators": 120, "learning_rate": 0.1, "num_leaves": 24},
+    "mlp": {"max_steps": 2000, "weight_decay": 0.3, "dropout": 0.1},
+}
+
+
+class MatchSettings(Settings):
+    size: int = Field(default=SIZE, ge=160)
+    keypoints: int = Field(default=KEYPOINTS, ge=100)
+    patches: int = Field(default=128, ge=8)  # of each pair
+    neighbours: int = Field(default=6, ge=0)  # how many each set is compared with
+
+
+class PairSettings(Settings):
+    pairs: str = "xgboost"  # the learner
+    context: bool = True  # whether it sees the homography, inliers, error and exposure too
+    settings: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _learner_is_known(self) -> Self:
+        self.learner()
+        return self
+
+    def learner(self) -> Learner:
+        settings = FROM_SCRATCH.get(self.pairs, {}) | self.settings
+        return make_learner(self.pairs, {self.pairs: settings})[1]
