@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import imagecodecs
 import numpy as np
-import tifffile
 from PIL import Image, ImageOps
 
 from oof.arrays import Array
@@ -14,7 +12,6 @@ Size = tuple[int, int]  # height, width
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 ORIENTATION = 274  # the same tag in EXIF and TIFF
-RAW_TIFFS = (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB)
 
 
 def read_image(path: Path, size: Size | None = None, bands: Sequence[int] | None = None) -> Array:
@@ -62,13 +59,13 @@ def _decode(path: Path, size: Size | None) -> tuple[Array, bool]:
     """The pixels, and whether the last band is alpha. Pillow would cut deep colour to 8 bits."""
     with path.open("rb") as file:
         start = file.read(26)
-    if start[:2] in (b"II", b"MM"):
-        with tifffile.TiffFile(path) as tiff:
-            if tiff.pages.first.photometric in RAW_TIFFS:
-                return _tiff_bands(tiff), False
+    if start[:2] in (b"II", b"MM") and (pixels := _tiff_bands(path)) is not None:
+        return pixels, False
     with Image.open(path) as image:
         if image.format == "PNG" and start[24] == 16:
-            pixels = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
+            from imagecodecs import png_decode
+
+            pixels = np.atleast_3d(png_decode(path.read_bytes()))
             return _upright(pixels, image.getexif().get(ORIENTATION, 1)), pixels.shape[2] in (2, 4)
         if size is not None:
             image.draft(
@@ -81,12 +78,19 @@ def _decode(path: Path, size: Size | None) -> tuple[Array, bool]:
         return np.asarray(image.convert("RGBA" if has_alpha else "RGB")), has_alpha
 
 
-def _tiff_bands(tiff: tifffile.TiffFile) -> Array:
-    """Bands may be interleaved, in planes or in pages."""
-    series = tiff.series[0]
-    pixels = np.moveaxis(series.asarray(), [series.axes.index(axis) for axis in "YX"], [0, 1])
-    pixels = pixels.reshape(*pixels.shape[:2], -1)
-    return _upright(pixels, tiff.pages.first.tags.valueof(ORIENTATION, 1))
+def _tiff_bands(path: Path) -> Array | None:
+    """The bands, be they interleaved, in planes or in pages; or None for a TIFF left to Pillow."""
+    import tifffile
+
+    with tifffile.TiffFile(path) as tiff:
+        page, series = tiff.pages.first, tiff.series[0]
+        if page.photometric not in (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB):
+            return None
+        pixels = np.moveaxis(series.asarray(), [series.axes.index(axis) for axis in "YX"], [0, 1])
+        if pixels.dtype == bool:
+            pixels = pixels * np.uint8(255)
+        pixels = pixels.reshape(*pixels.shape[:2], -1)
+        return _upright(pixels, page.tags.valueof(ORIENTATION, 1))
 
 
 def _upright(pixels: Array, orientation: int) -> Array:

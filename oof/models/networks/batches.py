@@ -18,7 +18,7 @@ T = TypeVar("T")
 def training_batches(
     pixels: Array, rows: Array, y: Array, settings: NetworkSettings, epoch: int
 ) -> Iterator[tuple[Array, Array]]:
-    """One shuffled, augmented pass over `rows`, whose truth is `y`. It depends on no earlier one."""
+    """A shuffled, augmented pass over `rows`, whose truth is `y`. It depends on no earlier one."""
     rng = np.random.default_rng([settings.seed, epoch])
     views = VIEWS[settings.augment]
     # Each picture steps through its views, so that a short run meets as many as it can.

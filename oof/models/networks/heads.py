@@ -47,11 +47,12 @@ def head_for(labels: tuple[str, ...], target: Target, y: Array, specialist: bool
 
 
 def columns_covered(name: str, settings: NetworkSettings, truth: Truth) -> list[int]:
-    """The columns of the truth that this network learns, once its settings are seen to suit them."""
+    """The columns of the truth that this network learns, if its settings suit them."""
     allowed = LOSSES if truth.target.probabilistic else REGRESSION_LOSSES
     if wrong := [loss for loss in settings.loss if loss not in allowed]:
         raise OutfoldError(
-            f"[base.{name}] loss: {some(wrong)} does not suit {truth.target.name}; use {some(allowed)}"
+            f"[base.{name}] loss: {some(wrong)} does not suit {truth.target.name}; "
+            f"use {some(allowed)}"
         )
     if settings.exclusive is None:
         return list(range(len(truth.labels)))

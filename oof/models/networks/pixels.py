@@ -1,7 +1,7 @@
 """Images decoded and resized once, into a file that folds and models share."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,12 +14,19 @@ from oof.errors import OutfoldError
 
 CHUNK = 256  # images in memory at a time
 
+Reader = Callable[[Path, Size, Sequence[int] | None], Array]
+
 
 def write_pixels(
-    out: Path, train: Sequence[Path], test: Sequence[Path], size: Size, bands: Sequence[int] | None
+    out: Path,
+    train: Sequence[Path],
+    test: Sequence[Path],
+    size: Size,
+    bands: Sequence[int] | None,
+    read: Reader = read_image,
 ) -> None:
     """Write `pixels.npy`, the training images and then the test images, and `pixels.json`."""
-    pixels = store_pixels(out / "pixels.npy", [*train, *test], size, bands)
+    pixels = store_pixels(out / "pixels.npy", [*train, *test], size, bands, read=read)
     facts: dict[str, object] = {"shape": pixels.shape[1:]}
     if pixels.dtype != np.uint8 or pixels.shape[3] != 3:
         # Sensors use any part of their range, so such images are scaled by their own statistics.
@@ -37,22 +44,23 @@ def store_pixels(
     size: Size,
     bands: Sequence[int] | None,
     depth: int | None = None,
+    read: Reader = read_image,
 ) -> Array:
     """Decode into `file` and map it: as uint8 if every image is 8-bit, or else as float32."""
     for dtype in (np.uint8, np.float32):
-        if _write(file, _decode_all(paths, size, bands, depth), len(paths), dtype):
+        if _write(file, _decode_all(paths, size, bands, depth, read), len(paths), dtype):
             break
     return np.load(file, mmap_mode="r")
 
 
 def _decode_all(
-    paths: Sequence[Path], size: Size, bands: Sequence[int] | None, depth: int | None
+    paths: Sequence[Path], size: Size, bands: Sequence[int] | None, depth: int | None, read: Reader
 ) -> Iterator[Array]:
     """Each picture in turn, with `depth` bands or the first one's. Bad files raise at the end."""
 
     def attempt(path: Path) -> Array | str:
         try:
-            return read_image(path, size, bands)
+            return read(path, size, bands)
         except Exception as error:  # each codec has its own exceptions
             return " ".join(str(error).replace(repr(str(path)), "").split()) or type(error).__name__
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.optimize import minimize
 
 from oof.arrays import Array
 from oof.targets import Target
@@ -61,6 +60,8 @@ def deal(groups: Array, hands: int) -> Array:
 
 def solve(x: Array, y: Array, target: Target, penalty: float, start: Array | None = None) -> Array:
     """Ridge or logistic regression, as a kernel with the bias for its last row."""
+    from scipy.optimize import minimize
+
     if target.probabilistic:
         # Half a row's worth of doubt keeps the bias finite for a label without positives.
         y = y + (target.activate(np.zeros_like(y[:1])) - y) / (len(y) + 1)

@@ -19,16 +19,22 @@ class Architecture:
     least_size: int = 32
     mean: tuple[float, ...] = IMAGENET_MEAN  # for weights that bring none
     std: tuple[float, ...] = IMAGENET_STD
+    learning_rate: float = 1e-4
+
+
+def _resnet(name: str) -> Architecture:
+    """The a1 kernels are about eight times the size of torchvision's, and take larger steps."""
+    return Architecture(f"resnet:{name}", f"timm/{name}.a1_in1k", learning_rate=5e-4)
 
 
 ARCHITECTURES = {
     "vgg16": Architecture("applications:vgg16", "timm/vgg16.tv_in1k"),
     "vgg19": Architecture("applications:vgg19", "timm/vgg19.tv_in1k"),
-    "resnet18": Architecture("resnet:resnet18", "timm/resnet18.a1_in1k"),
-    "resnet34": Architecture("resnet:resnet34", "timm/resnet34.a1_in1k"),
-    "resnet50": Architecture("resnet:resnet50", "timm/resnet50.a1_in1k"),
-    "resnet101": Architecture("resnet:resnet101", "timm/resnet101.a1_in1k"),
-    "resnet152": Architecture("resnet:resnet152", "timm/resnet152.a1_in1k"),
+    "resnet18": _resnet("resnet18"),
+    "resnet34": _resnet("resnet34"),
+    "resnet50": _resnet("resnet50"),
+    "resnet101": _resnet("resnet101"),
+    "resnet152": _resnet("resnet152"),
     "inception_v3": Architecture(
         "applications:inception_v3", "timm/inception_v3.tv_in1k", 75, (0.5,) * 3, (0.5,) * 3
     ),

@@ -31,15 +31,18 @@ class Card:
     tta: str
     batch_size: int
     precision: str
-    snapshots: int
+    shares: Sequence[float]  # of each snapshot in the prediction
     head: Head
 
     @classmethod
-    def describe(cls, s: NetworkSettings, head: Head, depth: int, snapshots: int) -> Self:
+    def describe(cls, s: NetworkSettings, head: Head, depth: int, shares: Sequence[float]) -> Self:
         batch_size = s.batch_size if s.epochs else BATCH_SIZE
-        return cls(
-            s.network, s.size, s.bands, depth, s.tta, batch_size, s.precision, snapshots, head
-        )
+        return cls(s.network, s.size, s.bands, depth, s.tta, batch_size, s.precision, shares, head)
+
+    def combine(self, logits: Sequence[Array]) -> Array:
+        """The fold's predictions from each snapshot's logits."""
+        each = [self.head.decode(snapshot) for snapshot in logits]
+        return np.average(each, axis=0, weights=self.shares).astype(np.float32)
 
     def write(self, folder: Path) -> None:
         (folder / CARD).write_text(json.dumps(asdict(self), indent=1))
@@ -73,10 +76,9 @@ def predict(fold_folders: Sequence[Path], images: Sequence[Path]) -> Array:
             Path(scratch) / "pixels.npy", images, card.size, card.bands, card.depth
         )
         predictions = []
-        for folder, each in zip(fold_folders, cards, strict=True):
-            for number in range(each.snapshots):
-                run = snapshots.open(snapshot_path(folder, number))
-                logits = mean_over_views(run, pixels, card.tta, card.batch_size)
-                predictions.append(each.head.decode(logits))
+        for folder, fold in zip(fold_folders, cards, strict=True):
+            runs = (snapshots.open(snapshot_path(folder, n)) for n in range(len(fold.shares)))
+            logits = [mean_over_views(run, pixels, fold.tta, fold.batch_size) for run in runs]
+            predictions.append(fold.combine(logits))
         del pixels  # Windows cannot remove a file that is mapped
     return np.mean(predictions, axis=0)

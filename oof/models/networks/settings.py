@@ -59,10 +59,10 @@ class NetworkSettings(Settings):
 
     augment: Symmetry = "hflip"
     tta: Symmetry = "hflip"
-    crop: Annotated[float, Field(gt=0, le=1)] = 1.0
+    crop: Annotated[float, Field(gt=0, le=1)] = 0.7
 
     epochs: NonNegativeInt = 5
-    batch_size: PositiveInt = 16
+    batch_size: PositiveInt = 32
     learning_rate: PositiveFloat = 1e-4
     weight_decay: Annotated[float, Field(ge=0)] = 0.01
     schedule: Annotated[str, _one_of(*SCHEDULES)] = "cosine"
@@ -72,6 +72,7 @@ class NetworkSettings(Settings):
     beta: PositiveFloat = 2.0
     gamma: Annotated[float, Field(ge=0)] = 2.0
     freeze: Annotated[int, Field(ge=0, le=5)] = 2
+    frozen_share: Annotated[float, Field(ge=0, lt=1)] | None = None
     batch_norm: Annotated[str, _one_of("frozen", "train")] = "frozen"
     precision: Annotated[str, _one_of("auto", "float32", "bfloat16", "float16")] = "auto"
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
@@ -84,7 +85,13 @@ class NetworkSettings(Settings):
         # Naming the views for one use must not leave mirroring on for the other.
         views = str(given.get("augment", given.get("tta")))
         defaults: dict[str, Any] = {"augment": views, "tta": views} if views in VIEWS else {}
+        if views == "none":
+            defaults["crop"] = 1.0
+        if is_users(str(given.get("network"))):
+            defaults["freeze"] = 0
         known = ARCHITECTURES.get(str(given.get("network")))
+        if known and given.get("weights", "imagenet") in ("imagenet", known.hub):
+            defaults["learning_rate"] = known.learning_rate
         if given.get("weights") == "none" or (known and not known.hub and "weights" not in given):
             defaults |= {"weights": "none", "freeze": 0, "batch_norm": "train"}
             defaults |= {"epochs": 20, "learning_rate": 2e-3}
@@ -113,6 +120,8 @@ class NetworkSettings(Settings):
             raise ValueError(f"{self.cycles} cycles need at least as many epochs")
         if not self.pretrained and (not self.epochs or self.freeze):
             raise ValueError("a network without weights needs epochs above 0, and freeze = 0")
+        if self.freeze and is_users(self.network):
+            raise ValueError("`freeze` cannot find your network's stages; set `trainable` in it")
         if (self.mean is None) != (self.std is None):
             raise ValueError("give both mean and std, or neither")
         from_timm = self.weights not in ("imagenet", "none") and (

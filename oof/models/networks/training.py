@@ -6,7 +6,7 @@ import math
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -19,12 +19,14 @@ from oof.models.networks.batches import (
     steps_per_epoch,
     training_batches,
 )
-from oof.models.networks.engine.learner import Learner
 from oof.models.networks.heads import Head
 from oof.models.networks.saved import snapshot_path
 from oof.models.networks.schedules import SCHEDULES, split_epochs
 from oof.models.networks.settings import NetworkSettings
 from oof.store import replacing
+
+if TYPE_CHECKING:
+    from oof.models.networks.engine.learner import Learner
 
 log = logging.getLogger("outfold")
 Record = dict[str, Any]  # a line of history.json
@@ -44,7 +46,7 @@ class Rows:
 class Training:
     folder: Path
     title: str
-    learner: Learner
+    learner: "Learner"
     settings: NetworkSettings
     head: Head
     pixels: Array

@@ -19,7 +19,7 @@ def weights_stage(settings: NetworkSettings) -> Stage:
     source, known = settings.weights, ARCHITECTURES.get(settings.network)
     if source == "imagenet" and known and known.hub:
         source = known.hub
-    fallback = {"mean": known.mean, "std": known.std} if known else {}
+    fallback: dict[str, object] = {"mean": known.mean, "std": known.std} if known else {}
     if isinstance(source, Path):
         if not source.is_file():
             raise OutfoldError(f"{source}: no such weights file")

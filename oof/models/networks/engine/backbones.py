@@ -48,7 +48,8 @@ def stage_ends(network: keras.Model) -> list[keras.Operation]:
     """At each resolution, the last layer that everything passes through."""
     operations = network.operations[1:]
     waiting = Counter(id(x) for op in operations for x in keras.tree.flatten(op.input))
-    alive, ends = Counter({id(network.inputs[0]): waiting[id(network.inputs[0])]}), []
+    alive = Counter({id(x): waiting[id(x)] for x in network.inputs})  # uses still to come
+    ends: list[keras.Operation] = []
     for operation in operations:
         alive -= Counter(map(id, keras.tree.flatten(operation.input)))
         if not alive and not isinstance(operation, layers.ZeroPadding2D):

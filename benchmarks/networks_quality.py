@@ -1,0 +1,89 @@
+"""A recipe against the mean of its own networks, frozen, with scikit-learn's logistic heads.
+
+    python benchmarks/networks_quality.py RECIPE [--workdir DIR] [--set KEY=VALUE]...
+
+The baseline gets the same sizes and views. It is also flattered: each network's C, and the
+threshold, are the best on the very rows that are scored. The recipe's decisions are cross-fitted.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
+
+from ensemble.pipeline import actions
+from ensemble.pipeline.job import Options
+from oof import progress
+from oof.models.networks.features import Features
+
+STRENGTHS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1)
+
+
+def f2_by_row(y, on):
+    return 5 * (y * on).sum(axis=1) / (4 * y.sum(axis=1) + on.sum(axis=1))
+
+
+def paired(ours, theirs):
+    """Our mean over rows, and its gap to theirs with a standard error."""
+    gap = ours.astype(float) - theirs
+    return f"{ours.mean():.4f} ({gap.mean():+.4f} ± {gap.std(ddof=1) / len(gap) ** 0.5:.4f})"
+
+
+def logistic(x, y, new, strength, exclusive):
+    scaler, model = StandardScaler().fit(x), LogisticRegression(C=strength, max_iter=1000)
+    x, new = scaler.transform(x), scaler.transform(new)
+    if exclusive:
+        return model.fit(x, y.argmax(axis=1)).predict_proba(new)
+    columns = [
+        model.fit(x, tag).predict_proba(new)[:, 1] if np.ptp(tag) else np.full(len(new), tag[0])
+        for tag in y.T
+    ]
+    return np.transpose(columns)
+
+
+def frozen_table(job, name, exclusive):
+    needs = job.first.plans[name].folds[0].needs
+    features = Features([job.store.folder(need) for need in needs if need.kind == "features"])
+    y, tables = job.truth.y, []
+    x = features.take(np.arange(len(y)))[:, -features.widths[-1] :]
+    for strength in STRENGTHS:
+        tables.append(table := np.zeros_like(y))
+        for held in (job.folds == fold for fold in np.unique(job.folds)):
+            table[held] = logistic(x[~held], y[~held], x[held], strength, exclusive)
+    return min(tables, key=lambda table: job.truth.target.loss(y, table).mean())
+
+
+def main(options):
+    job = options.open()
+    actions.update(job)
+    y, target = job.truth.y, job.truth.target
+    exclusive = target.activation == "softmax"
+    names = [name for name, net in job.recipe.networks.items() if not net.exclusive]
+    baseline = np.mean([frozen_table(job, name, exclusive) for name in names], axis=0)
+    chosen, candidates = job.board().chosen.name, job.candidates()
+    if exclusive:
+        ours, theirs = (
+            p.argmax(axis=1) == y.argmax(axis=1) for p in (candidates[chosen], baseline)
+        )
+    else:
+        ours = f2_by_row(y, np.load(job.store.folder(job.stages[-1]) / "held_out.npy"))
+        cuts = np.arange(0.05, 0.5, 0.01)
+        theirs = max((f2_by_row(y, baseline > cut) for cut in cuts), key=np.mean)
+    metric, losses = job.data.metric_name, target.loss(y, baseline)
+    print(f"frozen with logistic heads: {metric} {theirs.mean():.4f}; log loss {losses.mean():.4f}")
+    print(
+        f"recipe ({chosen}): {metric} {paired(ours, theirs)}; "
+        f"log loss {paired(target.loss(y, candidates[chosen]), losses)}"
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("recipe", type=Path)
+    parser.add_argument("--workdir", type=Path)
+    parser.add_argument("--set", action="append", default=[])
+    given = parser.parse_args()
+    progress.to_stderr()
+    main(Options(given.recipe, given.workdir, given.set))

@@ -1,0 +1,85 @@
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from oof import plugins
+from oof.models.networks import NetworkSettings, plan
+from oof.models.problem import ImageSet, Problem
+from oof.store import Store, digest_files
+from oof.targets import TARGETS, Truth
+
+plugins.search_in(Path(__file__).parent)
+
+TINY = {"network": "tiny_vgg", "size": 16, "epochs": 3, "batch_size": 16, "learning_rate": 0.01}
+
+
+@dataclass(frozen=True)
+class Bench:
+    """A problem and a work folder."""
+
+    problem: Problem
+    store: Store
+
+    def plan(self, **settings):
+        return plan("net", NetworkSettings(**TINY | settings), self.problem)
+
+    def build(self, stage):
+        for need in stage.needs:
+            self.build(need)
+        self.store.build(stage)
+        return self.store.folder(stage)
+
+    def fold(self, number=0, **settings):
+        return self.build(self.plan(**settings).folds[number])
+
+    def oof(self, number=0, **settings):
+        return np.load(self.fold(number, **settings) / "oof.npy")
+
+    def truth(self, number=0):
+        return self.problem.truth.y[self.problem.folds == number]
+
+    def relabelled(self, y, task="multilabel", labels=None):
+        labels = labels or tuple(f"label{n}" for n in range(y.shape[1]))
+        truth = Truth(self.problem.truth.ids, labels, y.astype(np.float32), TARGETS[task])
+        return self.changed(truth=truth)
+
+    def changed(self, **fields):
+        return replace(self, problem=replace(self.problem, **fields))
+
+    def with_images(self, train, test=()):
+        sets = [ImageSet(list(paths), digest_files(paths)) for paths in (train, test)]
+        return self.changed(train=sets[0], test=sets[1])
+
+    def elsewhere(self):
+        return replace(self, store=Store(self.store.root / "elsewhere"))
+
+
+@pytest.fixture(scope="session")
+def pictures(tmp_path_factory):
+    """Simulated pictures of mixed sizes, with a patch in some of red, green and blue."""
+    folder, rng = tmp_path_factory.mktemp("pictures"), np.random.default_rng(0)
+    y = (rng.random((125, 3)) < 0.5).astype(np.float32)
+    for row, colours in enumerate(y):
+        picture = rng.uniform(0, 90, (*rng.integers(16, 24, 2), 3))
+        top, left = rng.integers(0, 6, 2)
+        picture[top : top + 10, left : left + 10] += 150 * colours
+        Image.fromarray(picture.astype(np.uint8)).save(folder / f"{row:03}.png")
+    return sorted(folder.iterdir()), y
+
+
+@pytest.fixture
+def bench(pictures, tmp_path):
+    paths, y = pictures
+    ids = [path.stem for path in paths[:120]]
+    truth = Truth(ids, ("red", "green", "blue"), y[:120], TARGETS["multilabel"])
+    problem = Problem(truth, np.arange(120) % 3, None, None, None)
+    return Bench(problem, Store(tmp_path / "work")).with_images(paths[:120], paths[120:])
+
+
+@pytest.fixture
+def own():
+    """Settings for a user's network that counts as pretrained, and so has a frozen stage."""
+    return {"network": "own_networks:filters", "epochs": 2, "learning_rate": 1e-3}

@@ -1,0 +1,159 @@
+import json
+
+import huggingface_hub
+import numpy as np
+import pytest
+import tifffile
+from safetensors.numpy import save_file
+from sklearn.metrics import roc_auc_score
+
+from oof import plugins
+from oof.errors import OutfoldError
+from oof.models.networks import NetworkSettings, predict
+from oof.models.networks.blueprint import Blueprint
+from oof.models.networks.engine.backbones import frozen_backbone, stage_ends
+from oof.models.networks.engine.pretrained import TIMM_NAMES, keras_normalisation, widen
+from oof.models.networks.engine.resnet import resnet18
+from oof.models.networks.registry import ARCHITECTURES, ENGINE, IMAGENET_MEAN, IMAGENET_STD
+from oof.models.networks.weights import weights_stage
+
+FAMILIES = ["vgg16", "resnet18", "resnet50", "inception_v3", "densenet121"]
+
+
+def backbone_for(bench, folder, shape, **keys):
+    settings = NetworkSettings(precision="float32", **keys)
+    (folder / "pixels.json").write_text(json.dumps({"shape": shape}))
+    try:
+        weights = bench.build(weights_stage(settings))
+    except OutfoldError as error:
+        pytest.skip(str(error))
+    return frozen_backbone(Blueprint.read(settings, folder, weights))
+
+
+@pytest.fixture(scope="module")
+def local_weights(tmp_path_factory):
+    """A random ResNet-18, saved as timm would save it."""
+    file = tmp_path_factory.mktemp("weights") / "model.safetensors"
+    tensors = {
+        f"{layer.name.replace('-', '.')}.{TIMM_NAMES[variable.name]}": np.ascontiguousarray(
+            variable.numpy().transpose(3, 2, 0, 1) if variable.ndim == 4 else variable.numpy()
+        )
+        for layer in resnet18((32, 32, 3)).layers
+        for variable in layer.weights
+    }
+    save_file(tensors | {"fc.bias": np.zeros(1000, np.float32)}, file)
+    config = {"pretrained_cfg": {"mean": [0.1, 0.2, 0.3], "std": [0.4, 0.5, 0.6]}}
+    file.with_name("config.json").write_text(json.dumps(config))
+    return file
+
+
+@pytest.mark.parametrize("network", FAMILIES)
+def test_features_match_timms(network, data, bench, tmp_path):
+    known = np.load(data / "backbones" / f"{ARCHITECTURES[network].hub.split('/')[1]}.npz")
+    mean, std = (0.5, 0.5) if network == "inception_v3" else (IMAGENET_MEAN, IMAGENET_STD)
+    picture = (known["x"].astype(np.float32) * std + mean).astype(np.float32)
+    model, widths = backbone_for(bench, tmp_path, picture.shape[1:], network=network)
+    assert len(widths) == 5
+    features = model.predict_on_batch(picture)[:, -widths[-1] :]
+    assert np.abs(features - known["features"]).max() < 1e-4 * known["features"].max()
+
+
+@pytest.mark.parametrize(
+    ("network", "parameters"),
+    [
+        ("vgg19", 20_024_384),
+        ("resnet34", 21_284_672),
+        ("resnet101", 42_500_160),
+        ("resnet152", 58_143_808),
+    ],
+)
+def test_deeper_networks_have_as_many_parameters_as_timms(network, parameters):
+    model = plugins.load(f"{ENGINE}.{ARCHITECTURES[network].builder}")((32, 32, 3))
+    assert sum(np.prod(variable.shape) for variable in model.trainable_weights) == parameters
+
+
+def test_stages_end_at_each_stride():
+    ends = stage_ends(resnet18((64, 64, 3)))
+    shapes = [(32, 32, 64), (16, 16, 64), (8, 8, 128), (4, 4, 256), (2, 2, 512)]
+    assert [end.output.shape[1:] for end in ends] == shapes
+
+
+@pytest.mark.parametrize("name", ["VGG16", "Xception", "DenseNet169", "EfficientNetB0"])
+def test_keras_normalisation_is_its_preprocess_input(name):
+    import keras
+
+    module = {"DenseNet169": "densenet", "EfficientNetB0": "efficientnet"}.get(name, name.lower())
+    x = np.random.default_rng(0).random((1, 2, 2, 3), np.float32)
+    (mean, std), blue_first = keras_normalisation(f"keras.applications.{name}")
+    ours = ((x[..., ::-1] if blue_first else x) - mean) / std
+    assert np.allclose(
+        ours, getattr(keras.applications, module).preprocess_input(x * 255), atol=1e-3
+    )
+
+
+def test_a_keras_application_takes_a_local_file(bench, tmp_path):
+    import keras
+
+    reference = keras.applications.VGG16(include_top=False, weights=None, input_shape=(32, 32, 3))
+    reference.save_weights(file := tmp_path / "vgg.weights.h5")
+    model, widths = backbone_for(
+        bench, tmp_path, (32, 32, 3), network="keras.applications.VGG16", weights=file
+    )
+    x = np.random.default_rng(0).random((1, 32, 32, 3), np.float32)
+    expected = reference.predict_on_batch(keras.applications.vgg16.preprocess_input(x * 255))
+    assert np.allclose(model.predict_on_batch(x)[0, -widths[-1] :], expected.ravel(), atol=1e-4)
+
+
+def test_local_weights_bring_their_normalisation(bench, local_weights):
+    folder = bench.build(weights_stage(NetworkSettings(network="resnet18", weights=local_weights)))
+    assert json.loads((folder / "normalisation.json").read_text())["std"] == [0.4, 0.5, 0.6]
+
+
+def test_weights_of_another_network_are_refused(bench, local_weights):
+    with pytest.raises(OutfoldError, match="not timm's for resnet34"):
+        bench.fold(network="resnet34", size=32, weights=local_weights)
+
+
+def test_a_failed_download_is_an_error(bench, monkeypatch):
+    def unreachable(*_, **__):
+        raise ConnectionError
+
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", unreachable)
+    with pytest.raises(OutfoldError, match=r"cannot download timm/resnet18\.a1_in1k"):
+        bench.fold(network="resnet18", size=32)
+
+
+def test_a_users_function_must_return_a_model(bench):
+    with pytest.raises(OutfoldError, match="returned tuple"):
+        bench.fold(network="own_networks:not_a_model")
+
+
+@pytest.mark.parametrize("bands", [2, 4, 13])
+def test_a_widened_layer_answers_grey_as_before(bands):
+    kernel = np.random.default_rng(0).normal(size=(3, 3, 3, 5))
+    assert np.allclose(widen(kernel, bands, "").sum(axis=2), kernel.sum(axis=2))
+
+
+def test_a_pretrained_network_sees_the_low_bits_of_a_fourth_band(bench, local_weights, tmp_path):
+    import keras
+
+    rng, y = np.random.default_rng(0), bench.problem.truth.y[:, :1]
+    paths = [tmp_path / f"{row}.tif" for row in range(len(y))]
+    for path, label in zip(paths, y[:, 0], strict=True):
+        picture = 5130 + rng.integers(0, 40, (32, 32, 4)) + [0, 0, 0, 60 * label]
+        tifffile.imwrite(path, picture.astype(np.uint16), photometric="rgb")
+    bench = bench.relabelled(y, "binary").with_images(paths, paths[:2])
+    settings = {"network": "resnet18", "size": 32, "weights": local_weights, "learning_rate": 1e-4}
+    frozen, trained = (bench.fold(**settings, epochs=epochs) for epochs in (0, 1))
+    assert roc_auc_score(bench.truth(), np.load(trained / "oof.npy")) > 0.99
+    assert np.allclose(predict([trained], paths[:2]), np.load(trained / "test.npy"), atol=1e-5)
+
+    def kernel(folder, name):
+        model = keras.saving.load_model(folder / "snapshot-0.keras")
+        (network,) = [layer for layer in model.layers if isinstance(layer, keras.Model)]
+        return network.get_layer(name).kernel.numpy()
+
+    # The first two stages stay frozen, and the third is trained.
+    assert np.array_equal(kernel(frozen, "layer1-1-conv2"), kernel(trained, "layer1-1-conv2"))
+    assert not np.array_equal(kernel(frozen, "layer2-0-conv1"), kernel(trained, "layer2-0-conv1"))

@@ -1,0 +1,146 @@
+"""Fast routines against slow, obvious ones."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit, softmax
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import fbeta_score, log_loss
+
+from oof.models.networks import NetworkSettings
+from oof.models.networks.batches import mean_over_views, training_batches
+from oof.models.networks.engine.losses import summed_loss
+from oof.models.networks.features import Features, shard_rows
+from oof.models.networks.probe import fit_probe, solve
+from oof.models.networks.schedules import SCHEDULES, split_epochs
+from oof.models.networks.views import VIEWS, random_box, show
+from oof.targets import TARGETS
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(600, 6)).astype(np.float32)
+LOGITS = X @ RNG.normal(size=(6, 3)).astype(np.float32)
+FLAGS = (RNG.random((600, 3)) < expit(LOGITS)).astype(np.float32)
+CLASSES = np.eye(3, dtype=np.float32)[(LOGITS + RNG.gumbel(size=(600, 3))).argmax(axis=1)]
+
+
+def test_heads_match_scikit_learns():
+    def ours(y, task):
+        weights = solve(X, y, TARGETS[task], penalty=5)
+        return TARGETS[task].activate(X @ weights[:-1] + weights[-1])
+
+    logistic = LogisticRegression(C=1 / 5)
+    each = [logistic.fit(X, column).predict_proba(X)[:, 1] for column in FLAGS.T]
+    assert np.allclose(ours(FLAGS, "multilabel"), np.transpose(each), atol=0.01)
+    together = logistic.fit(X, CLASSES.argmax(axis=1)).predict_proba(X)
+    assert np.allclose(ours(CLASSES, "multiclass"), together, atol=0.01)
+    assert np.allclose(ours(LOGITS, "regression"), Ridge(5).fit(X, LOGITS).predict(X), atol=0.01)
+
+
+def test_the_frozen_head_leans_on_the_stage_that_helps():
+    noise = np.random.default_rng(1).normal(size=(600, 100)).astype(np.float32)
+
+    def weight_on_first(first, last):
+        widths = [first.shape[1], last.shape[1]]
+        probe = fit_probe(
+            np.hstack([first, last]), widths, FLAGS, TARGETS["multilabel"], np.arange(600)
+        )
+        return np.square(probe.kernel[: widths[0]]).sum() / np.square(probe.kernel).sum()
+
+    assert weight_on_first(noise, X) < 0.05
+    assert weight_on_first(X, noise) > 0.9
+
+
+def test_losses_match_their_definitions():
+    def ours(name, activation, y, logits=LOGITS):
+        return np.asarray(summed_loss([name], activation, 2, 2)(y, logits)).mean()
+
+    p = np.where(FLAGS, expit(LOGITS), expit(-LOGITS))
+    assert np.isclose(ours("cross_entropy", "sigmoid", FLAGS), -np.log(p).mean())
+    assert np.isclose(ours("focal", "sigmoid", FLAGS), -((1 - p) ** 2 * np.log(p)).mean())
+    q = softmax(LOGITS.astype(float), axis=1)
+    assert np.isclose(ours("cross_entropy", "softmax", CLASSES), log_loss(CLASSES, q))
+    assert np.isclose(
+        ours("focal", "softmax", CLASSES), -(CLASSES * (1 - q) ** 2 * np.log(q)).sum() / 600
+    )
+    sure = np.sign(LOGITS) * 30
+    by_row = fbeta_score(FLAGS, sure > 0, beta=2, average="samples", zero_division=1)
+    assert np.isclose(1 - ours("soft_fbeta", "sigmoid", FLAGS, sure), by_row, atol=0.01)
+    by_batch = fbeta_score(FLAGS[:, 0], sure[:, 0] > 0, beta=2)
+    assert np.isclose(
+        1 - ours("soft_fbeta", "sigmoid", FLAGS[:, :1], sure[:, :1]), by_batch, atol=0.01
+    )
+
+
+def test_views_are_the_flips_and_quarter_turns():
+    picture = np.arange(9).reshape(3, 3, 1)
+
+    def seen(name):
+        return {show(picture, view).tobytes() for view in VIEWS[name]}
+
+    turned = product([picture, np.fliplr(picture)], range(4))
+    assert seen("d4") == {np.rot90(side, turns).tobytes() for side, turns in turned}
+    assert seen("hflip") == {picture.tobytes(), np.fliplr(picture).tobytes()}
+    assert seen("vflip") == {picture.tobytes(), np.flipud(picture).tobytes()}
+
+
+@given(st.integers(1, 20), st.sampled_from(list(VIEWS)), st.integers(1, 20))
+def test_tta_is_the_mean_over_views(count, tta, batch_size):
+    pictures = np.random.default_rng(count).random((count, 3, 3, 2), np.float32)
+    expected = [np.mean([show(p, view)[0, 1] for view in VIEWS[tta]], axis=0) for p in pictures]
+    assert np.allclose(mean_over_views(lambda x: x[:, 0, 1], pictures, tta, batch_size), expected)
+
+
+@given(st.integers(1, 30), st.integers(1, 12), st.sampled_from(list(VIEWS)))
+def test_an_epoch_shows_each_row_with_its_label_in_an_allowed_view(count, batch_size, augment):
+    pixels = np.random.default_rng(0).random((2 * count, 8, 8, 3), np.float32)
+    rows = np.arange(count) * 2
+    settings = NetworkSettings(
+        network="tiny_vgg", size=8, batch_size=batch_size, augment=augment, crop=1
+    )
+    shown = [
+        pair
+        for batch in training_batches(pixels, rows, rows, settings, 3)
+        for pair in zip(*batch, strict=True)
+    ]
+    assert {row for _, row in shown} == set(rows)
+    for picture, row in shown:
+        assert any(np.array_equal(picture, show(pixels[row], view)) for view in VIEWS[augment])
+
+
+@given(st.floats(0.01, 1), st.integers(0, 1000))
+def test_crops_lie_inside_and_keep_their_share(least, seed):
+    left, top, right, bottom = random_box(10, 30, least, np.random.default_rng(seed))
+    assert 0 <= left < right <= 30
+    assert 0 <= top < bottom <= 10
+    assert (right - left) * (bottom - top) >= 300 * least - 1e-6
+
+
+@pytest.mark.parametrize(("name", "peak"), [("cosine", 10), ("one_cycle", 30), ("cyclic", 50)])
+def test_rates_rise_to_one_peak_and_end_low(name, peak):
+    rates = np.array([SCHEDULES[name](step / 100) for step in range(101)])
+    assert rates[peak] == 1
+    assert (np.diff(rates[: peak + 1]) > 0).all()
+    assert (np.diff(rates[peak:]) < 0).all()
+    assert 0 <= rates[-1] < 0.05
+
+
+@given(st.integers(1, 9), st.integers(0, 30))
+def test_cycles_share_out_the_epochs(cycles, more):
+    parts = split_epochs(cycles + more, cycles)
+    assert [epoch for part in parts for epoch in part] == list(range(cycles + more))
+    assert max(map(len, parts)) - min(map(len, parts)) <= 1
+
+
+def test_shards_read_as_one_table(tmp_path):
+    folders = []
+    for rows in shard_rows(len(X)):
+        folders.append(folder := tmp_path / str(rows.start))
+        folder.mkdir()
+        np.save(folder / "features.npy", X[rows])
+        (folder / "widths.json").write_text("[6]")
+    wanted = np.flatnonzero(FLAGS[:, 0])
+    assert len(folders) > 1
+    assert np.array_equal(Features(folders).take(wanted), X[wanted])

@@ -1,0 +1,165 @@
+import json
+import logging
+import shutil
+
+import numpy as np
+import pytest
+from sklearn.metrics import r2_score, roc_auc_score
+
+from oof.errors import OutfoldError
+from oof.models.networks import NetworkSettings, predict
+from oof.models.networks.engine import learner
+from oof.models.networks.engine.snapshots import Snapshots
+from oof.models.networks.fold import frozen_share
+
+
+def epochs_of(folder):
+    return json.loads((folder / "history.json").read_text())["epochs"]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"network": "tiny_vgg", "augment": "d4", "crop": 0.7},
+        {"network": "tiny_resnet", "loss": "focal", "schedule": "one_cycle"},
+        {"network": "tiny_inception", "loss": ["cross_entropy", "soft_fbeta"], "size": [16, 20]},
+    ],
+)
+def test_each_family_learns(bench, settings):
+    assert roc_auc_score(bench.truth(), bench.oof(epochs=8, **settings)) > 0.95
+
+
+@pytest.mark.parametrize("epochs", [0, 2])
+def test_each_head_learns(bench, own, epochs):
+    settings, y = own | {"epochs": epochs}, bench.problem.truth.y
+    classes = bench.relabelled(np.eye(4)[(y[:, :2] @ [1, 2]).astype(int)], "multiclass")
+    predictions = classes.oof(**settings)
+    assert np.allclose(predictions.sum(axis=1), 1, atol=1e-5)
+    assert (predictions.argmax(axis=1) == classes.truth().argmax(axis=1)).mean() > 0.9
+
+    binary = bench.relabelled(y[:, :1], "binary")
+    assert roc_auc_score(binary.truth(), binary.oof(**settings)) > 0.95
+
+    numbers = bench.relabelled(y[:, :2] * [1000, 0.01] + [5000, -1], "regression")
+    assert r2_score(numbers.truth(), numbers.oof(**settings)) > 0.75
+
+
+def test_a_specialist_allows_rows_with_none_of_its_labels(bench, own):
+    red, green, blue = bench.problem.truth.y.T
+    y = np.column_stack([red * green, blue, red * (1 - green)])
+    bench = bench.relabelled(y, labels=("yellow", "blue", "red"))
+    settings = own | {"exclusive": ["red", "yellow"]}
+    assert bench.plan(**settings).labels == ("yellow", "red")
+    predictions, truth = bench.oof(**settings), bench.truth()[:, [0, 2]]
+    assert predictions.sum(axis=1).max() <= 1 + 1e-6
+    assert predictions[truth.sum(axis=1) == 0].sum(axis=1).mean() < 0.2
+    assert roc_auc_score(truth, predictions) > 0.95
+
+
+def test_labels_with_no_or_one_positive_stay_improbable(bench, own):
+    y = np.zeros((120, 3))
+    y[:, 0], y[1, 1] = bench.problem.truth.y[:, 0], 1
+    predictions = bench.relabelled(y).oof(**own)
+    assert 0 < predictions[:, 1:].min() < predictions[:, 1:].mean() < 0.05
+
+
+@pytest.mark.parametrize("more", [{"epochs": 0}, {"cycles": 2, "schedule": "cyclic", "tta": "d4"}])
+def test_copied_folds_reproduce_the_test_table(bench, own, more, tmp_path):
+    folders = [bench.fold(number, **own | more) for number in range(3)]
+    expected = np.mean([np.load(folder / "test.npy") for folder in folders], axis=0)
+    less = shutil.ignore_patterns("*.npy", "manifest.json")
+    copies = [shutil.copytree(f, tmp_path / "export" / f.name, ignore=less) for f in folders]
+    shutil.rmtree(bench.store.root)
+    images = bench.problem.test.paths
+    assert np.allclose(predict(copies, images), expected, atol=1e-5)
+    assert np.allclose(predict(copies, images[3:4]), expected[3:4], atol=1e-5)
+    assert predict(copies, []).shape == (0, 3)
+    snapshots = [f"snapshot-{n}.keras" for n in range(more.get("cycles", 0) + 1)]
+    assert sorted(f.name for f in copies[0].iterdir()) == [
+        "history.json",
+        "network.json",
+        *snapshots,
+    ]
+
+    (copies[1] / snapshots[0]).write_bytes(b"damaged")
+    with pytest.raises(OutfoldError, match=r"snapshot-0\.keras: Keras cannot load it"):
+        predict(copies, images)
+
+
+def test_the_frozen_network_counts_on_few_rows_only(bench, own):
+    frozen, trained = bench.oof(**own | {"epochs": 0}), bench.oof(**own, frozen_share=0)
+    assert not np.allclose(frozen, trained, atol=1e-4)
+    assert np.allclose(bench.oof(**own), (frozen + trained) / 2, atol=1e-6)
+    shares = [frozen_share(NetworkSettings(**own), rows) for rows in (800, 2000, 40_000)]
+    assert shares == [0.5, 0.25, 0]
+
+
+def test_a_model_from_other_hardware_runs_in_this_machines_precision(bench, own):
+    snapshot = bench.fold(**own | {"epochs": 0, "precision": "bfloat16"}) / "snapshot-0.keras"
+    x = np.random.default_rng(0).random((4, 16, 16, 3), np.float32)
+    half, full = (Snapshots("", kind).open(snapshot)(x) for kind in ("bfloat16", "float32"))
+    assert 0 < np.abs(half - full).max() < 0.05 * np.abs(full).max()
+
+
+def test_there_may_be_no_test_images(bench, own):
+    folder = bench.with_images(bench.problem.train.paths).fold(**own)
+    assert np.load(folder / "test.npy").shape == (0, 3)
+
+
+def test_early_stopping_keeps_the_best_epoch(bench, monkeypatch):
+    noise = bench.relabelled(np.random.default_rng(0).random((120, 3)) < 0.5)
+    steps, saved_at = [], []
+    step, save = learner.Learner.step, learner.Learner.save
+    monkeypatch.setattr(learner.Learner, "step", lambda *a: steps.append(1) or step(*a))
+    monkeypatch.setattr(learner.Learner, "save", lambda *a: saved_at.append(len(steps)) or save(*a))
+    watched = [epoch["watched_loss"] for epoch in epochs_of(noise.fold(epochs=40, patience=2))]
+    best = np.argmin(watched) + 1
+    assert len(watched) == best + 2 < 40
+    assert saved_at[-1] == len(steps) // len(watched) * best
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+def test_a_killed_fold_goes_on_from_its_last_epoch(bench, own, monkeypatch, caplog, damaged):
+    settings = own | {"epochs": 4, "cycles": 2, "crop": 0.8, "batch_norm": "train"}
+    unbroken = bench.elsewhere().oof(**settings)
+    step, steps = learner.Learner.step, []
+
+    def dying(*arguments):
+        steps.append(1)
+        if len(steps) == 17:  # there are five steps in an epoch
+            raise KeyboardInterrupt
+        return step(*arguments)
+
+    monkeypatch.setattr(learner.Learner, "step", dying)
+    with pytest.raises(KeyboardInterrupt):
+        bench.fold(**settings)
+    if damaged:
+        (checkpoint,) = bench.store.root.glob("networks/*.partial/checkpoint.npz")
+        checkpoint.write_bytes(checkpoint.read_bytes()[:-40])
+    with caplog.at_level(logging.INFO, "outfold"):
+        assert np.array_equal(bench.oof(**settings), unbroken)
+    assert len(steps) == 17 + (20 if damaged else 5)
+    assert ("going on after epoch 3" in caplog.text) != damaged
+
+
+def test_ten_folds_build_one_model(bench):
+    bench = bench.changed(folds=np.arange(120) % 10)
+    before = learner._build.cache_info().misses
+    for number in range(10):
+        bench.fold(number, epochs=1, seed=7)
+    assert learner._build.cache_info().misses == before + 1
+
+
+@pytest.mark.parametrize("mode", ["frozen", "train"])
+def test_batch_norm_moves_only_when_asked(bench, own, mode):
+    import keras
+
+    model = keras.saving.load_model(bench.fold(**own, batch_norm=mode) / "snapshot-0.keras")
+    (inner,) = [layer for layer in model.layers if isinstance(layer, keras.Sequential)]
+    assert inner.layers[1].moving_mean.numpy().any() == (mode == "train")
+
+
+def test_divergence_is_an_error(bench, own):
+    numbers = bench.relabelled(bench.problem.truth.y, "regression")
+    with pytest.raises(OutfoldError, match="lower learning_rate"):
+        numbers.fold(**own | {"learning_rate": 1e30})
