@@ -1,5 +1,7 @@
 """The base of every table of settings in a recipe."""
 
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -39,6 +41,16 @@ class Settings(BaseModel):
             elif isinstance(value, Path):
                 found.append(value)
         return found
+
+
+def closest(kinds: Sequence[type[Settings]], given: Mapping[str, Any]) -> type[Settings]:
+    """The kind that knows most of these keys, misspelt or not, and so gives the best message."""
+
+    def known(kind: type[Settings]) -> tuple[int, int]:
+        near = sum(bool(get_close_matches(key, kind.model_fields, cutoff=0.75)) for key in given)
+        return len(given.keys() & kind.model_fields.keys()), near
+
+    return max(kinds, key=known)
 
 
 def _beside_recipe(path: Path, info: ValidationInfo) -> Path:

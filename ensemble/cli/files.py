@@ -93,16 +93,19 @@ def score(
 @click.argument("submission", type=PATH)
 @click.option("--sample", type=PATH, required=True)
 @click.option("--labels", type=PATH, help="The training labels, to check tags and classes.")
+@click.option("--images", type=PATH, multiple=True, help="Test images, for the bounds of masks.")
+@click.option("--size", type=(int, int), metavar="H W", help="Or their one size.")
 @task_option
-def check(submission: Path, sample: Path, labels: Path | None, task: str | None) -> None:
+def check(
+    submission: Path, sample: Path, labels: Path | None, task: str | None, **sizes: Any
+) -> None:
     """List all that is wrong with a submission."""
     from ensemble.submissions.files import check_file
 
-    if problems := check_file(submission, sample, labels, task):
+    if problems := check_file(submission, sample, labels, task, **sizes):
         click.echo("\n".join(f"{submission}: {problem}" for problem in problems))
         click.get_current_context().exit(1)
-    unchecked = "" if labels else " Pass --labels to check the names of tags or classes too."
-    click.echo(f"{submission} is fine.{unchecked}")
+    click.echo(f"{submission} is fine.")
 
 
 COMMANDS = (demo, init, folds, score, check)

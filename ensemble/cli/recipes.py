@@ -126,4 +126,16 @@ def ledger(recipe: Path, leaderboard: tuple[str, float] | None, as_json: bool) -
     click.echo(json.dumps(listed, indent=1) if as_json else ledger.table(records))
 
 
-COMMANDS = (run, board, submit, sweep, clean, ledger)
+@click.command()
+@runs_recipe
+@click.option("-o", "--output", type=PATH, help="Default: report.html, beside the recipe.")
+def report(options: "Options", output: Path | None) -> None:
+    """Write one self-contained HTML page about the results."""
+    from ensemble.pipeline import actions
+
+    output = output or options.recipe.with_name("report.html")
+    actions.report(open_job(options), output)
+    click.echo(f"Wrote {output}")
+
+
+COMMANDS = (run, board, submit, report, sweep, clean, ledger)

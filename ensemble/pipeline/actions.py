@@ -10,7 +10,7 @@ from ensemble.pipeline.job import Job
 from oof.data.files import refuse_overwriting, write_sheet
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError
-from oof.store import Stage
+from oof.store import Stage, replacing
 
 
 def update(job: Job, also: Sequence[Stage] = ()) -> None:
@@ -33,7 +33,7 @@ def dry_run(job: Job) -> list[str]:
 
 def submit(job: Job, path: Path, probabilities: bool = False) -> int:
     """Write a checked submission, note it in the ledger, and return its number of rows."""
-    refuse_overwriting(path, [job.options.recipe, job.registry_path, *job.recipe.paths()])
+    refuse_overwriting(path, job.input_paths)
     job.check_submittable()
     update(job)
     frame = job.submission(probabilities)
@@ -44,6 +44,16 @@ def submit(job: Job, path: Path, probabilities: bool = False) -> int:
     write_sheet(path, frame)
     ledger.record(job, path)
     return frame.height
+
+
+def report(job: Job, path: Path) -> None:
+    from ensemble.report.page import render
+
+    refuse_overwriting(path, job.input_paths)
+    update(job)
+    page = render(job)
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8")
 
 
 def export(job: Job, folder: Path) -> None:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ensemble.pipeline.sharing import NO_FOLD, NO_ROW, Shared, share
-from ensemble.pipeline.workers import threads
 from oof.arrays import Array
 from oof.data.names import locate, pick
 from oof.models import networks
@@ -39,7 +38,7 @@ class FirstLevel:
 
     @cached_property
     def imported(self) -> dict[str, Table]:
-        with threads(self.job.options.jobs) as pool:
+        with self.job.workers.local() as pool:
             return dict(
                 zip(self.readers, pool.map(Reader.read, self.readers.values()), strict=True)
             )

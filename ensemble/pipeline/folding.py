@@ -3,22 +3,19 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ensemble.submissions.files import read_any_truth
 from oof.arrays import Array
-from oof.data.images import find_images
 from oof.data.labels import Labels
 from oof.data.metadata import Metadata
 from oof.data.names import locate
 from oof.errors import OutfoldError
 from oof.folds import registry
-from oof.folds.splitters import joined_groups, split
-from oof.targets import Truth
+from oof.folds.counts import balance_table
+from oof.folds.splitters import split
 
-SHOWN_FOLDS, SHOWN_LABELS = 7, 40
 log = logging.getLogger("outfold")
 
 
@@ -38,13 +35,12 @@ def make_registry(
 ) -> str:
     """Write the folds, and return their balance in words."""
     labels = Labels.open(path, id_column, target, [group, *stratify])
-    listed = read_any_truth(labels, task)[1]
+    kind, listed, _ = read_any_truth(labels, task)
     truth, metadata = listed.by_id(), Metadata([labels.sheet], labels.id)
     groups = metadata.groups(group, truth.ids) if group else None
     if group_overlaps:
-        groups = joined_groups(
-            _overlaps(truth.ids, images or [path if path.is_dir() else path.parent]), groups
-        )
+        folders = images or [path if path.is_dir() else path.parent]
+        groups = _with_overlaps(kind.images_of(truth.ids, folders), groups)
     strata = [
         truth.target.strata(truth.y),
         *(metadata.strata(name, truth.ids) for name in stratify),
@@ -65,25 +61,15 @@ def make_registry(
     return f"{balance_table(truth, folds)}\nWrote {output}, fingerprint {name}"
 
 
-def balance_table(truth: Truth, folds: Array) -> str:
-    """Rows per fold, and each label's count or mean."""
-    shown = range(min(folds.max() + 1, SHOWN_FOLDS))
-    summary = np.sum if truth.target.probabilistic else np.mean
-    figures = np.array([summary(truth.y[folds == fold], axis=0) for fold in shown]).T
-    rows: list[tuple[str, Any]] = [("fold", shown), ("rows", np.bincount(folds)[: len(shown)])]
-    rows += list(zip(truth.labels, figures, strict=True))[:SHOWN_LABELS]
-    lines = [f"{name[:23]:23}" + "".join(f" {x:7.6g}" for x in values) for name, values in rows]
-    if len(truth.labels) > SHOWN_LABELS or folds.max() >= SHOWN_FOLDS:
-        lines.append(f"(of {len(truth.labels):,} labels and {folds.max() + 1} folds)")
-    return "\n".join(lines)
-
-
-def _overlaps(ids: Sequence[str], folders: Sequence[Path]) -> Array:
+def _with_overlaps(images: list[list[Path]], groups: Array | None) -> Array:
     from oof.matching import overlap_groups
 
-    groups = overlap_groups(find_images(ids, folders))
+    counts = [len(paths) for paths in images]
+    owners = np.repeat(np.arange(len(images)) if groups is None else groups, counts)
+    found = overlap_groups([path for paths in images for path in paths], owners=owners)
+    groups = registry.renumber(found[np.cumsum(counts) - 1])
     sizes = np.bincount(groups)
-    log.info(f"{sizes[sizes > 1].sum():,} images overlap others, in {(sizes > 1).sum():,} groups")
+    log.info(f"{sizes[sizes > 1].sum():,} rows share a group, in {(sizes > 1).sum():,} groups")
     return groups
 
 

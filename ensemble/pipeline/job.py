@@ -25,7 +25,7 @@ from oof.data.metadata import Feature, Metadata
 from oof.data.names import locate
 from oof.errors import OutfoldError, some, suggest
 from oof.folds import registry
-from oof.folds.splitters import joined_groups, split
+from oof.folds.splitters import split
 from oof.metrics import Resampler, Scores
 from oof.models.problem import ImageSet, Problem
 from oof.store import Stage, Store, digest
@@ -97,6 +97,19 @@ class Job(ABC):
     def export(self, folder: Path) -> None:
         """Write what this task's `Model` opens."""
 
+    @property
+    def input_paths(self) -> list[Path]:
+        return [self.options.recipe, self.registry_path, *self.recipe.paths()]
+
+    def scored_folds(self) -> Array:
+        return registry.renumber(self.folds[self.rows_of(self.scored_ids())])
+
+    def rows_of(self, ids: Sequence[str]) -> Array:
+        return locate(ids, self.truth.ids)
+
+    def groups_of(self, ids: Sequence[str]) -> Array | None:
+        return None if self.groups is None else registry.renumber(self.groups[self.rows_of(ids)])
+
     def board(self) -> Board:
         return Board.model_validate_json((self.store.folder(self.stages[-1]) / BOARD).read_bytes())
 
@@ -120,6 +133,10 @@ class Job(ABC):
         return Sample.read(path, self.labels.id) if path else None
 
     @cached_property
+    def train_ids(self) -> list[str]:
+        return self.truth.ids
+
+    @cached_property
     def test_ids(self) -> list[str]:
         if self.sample:
             return self.sample.ids
@@ -141,14 +158,16 @@ class Job(ABC):
         def make(out: Path) -> None:
             from oof.matching import overlap_groups
 
-            np.save(out / "groups.npy", overlap_groups(images.paths, jobs))
+            np.save(out / "groups.npy", overlap_groups(images.paths, jobs, stated))
 
-        stage = Stage("overlaps", "overlapping images", {"images": images.key}, make)
+        stage = Stage(
+            "overlaps", "overlapping images", {"images": images.key, "groups": stated}, make
+        )
         if self.options.dry_run and not self.store.has(stage):
             log.info(f"would run {stage.title}, which may change the folds")
             return stated
         self.store.build(stage)
-        return joined_groups(np.load(self.store.folder(stage) / "groups.npy"), stated)
+        return np.load(self.store.folder(stage) / "groups.npy")
 
     @cached_property
     def strata(self) -> Array:
@@ -208,7 +227,7 @@ class Job(ABC):
     def train_images(self) -> ImageSet:
         if not self.image_folders:
             raise OutfoldError(f"{self.options.recipe}: this needs the images; set [data] images")
-        paths = find_images(self.truth.ids, self.image_folders)
+        paths = find_images(self.train_ids, self.image_folders)
         return ImageSet(paths, self.store.digest_files(paths))
 
     @cached_property

@@ -43,8 +43,7 @@ def read(path: Path) -> list[Record]:
 
 def record(job: Job, submission: Path) -> None:
     board, recipe = job.board(), job.options.recipe
-    chosen = board.chosen
-    score, low, high = chosen.expected or (chosen.score, chosen.low, chosen.high)
+    score, low, high = board.expected
     entry = Record(
         time=datetime.now().astimezone().isoformat(timespec="seconds"),
         file=submission.name,
@@ -52,7 +51,7 @@ def record(job: Job, submission: Path) -> None:
         recipe=recipe.name,
         recipe_text=recipe.read_text(encoding="utf-8-sig"),
         overrides=list(job.options.overrides),
-        chosen=chosen.name,
+        chosen=board.chosen.name,
         metric=board.metric,
         score=score,
         low=low,

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
+import numpy as np
 from pydantic import BaseModel
 
 from ensemble.pipeline.actions import update
 from ensemble.pipeline.job import Job, Options
 from ensemble.stacking.board import Entry
-from oof.data.names import locate
 from oof.errors import OutfoldError
-from oof.folds.registry import renumber
 from oof.metrics import Resampler
 
 MOST_POINTS = 1000
@@ -72,9 +71,7 @@ def sweep(jobs: dict[str, Job]) -> Ranking:
     ids = sorted(set.intersection(*(set(job.scored_ids()) for job in jobs.values())))
     if len(ids) < 2:
         raise OutfoldError("the points of the grid share no rows, so they cannot be ranked")
-    rows = locate(ids, first.truth.ids)
-    groups = None if first.groups is None else renumber(first.groups[rows])
-    resampler = Resampler(rows * 0, groups)
+    resampler = Resampler(np.zeros(len(ids), np.intp), first.groups_of(ids))
     scores = {name: job.rescored(ids, resampler) for name, job in jobs.items()}
     ranked = sorted(scores, key=lambda name: scores[name].merit(), reverse=True)
     entries = [Entry.of(n, scores[n], scores[ranked[0]], chosen=n == ranked[0]) for n in ranked]

@@ -15,7 +15,6 @@ from ensemble.export.table_model import Source, TableCard
 from ensemble.pipeline.first_level import FirstLevel
 from ensemble.pipeline.job import BOARD, Job, Options
 from ensemble.pipeline.table_recipe import TableRecipe
-from ensemble.pipeline.workers import threads
 from ensemble.stacking.board import check_choice
 from ensemble.stacking.crossfit import cross_fit
 from ensemble.stacking.inputs import Inputs, gather
@@ -134,7 +133,7 @@ class TableJob(Job):
         }
         return *tables, stack, Stage("boards", "board", choices, self._make_board, (stack, *tables))
 
-    def _inputs(self, ids: list[str], test: bool) -> Inputs:
+    def inputs(self, ids: list[str], test: bool) -> Inputs:
         tables = {name: self.first.tables[name] for name in self.first.shared.status}
         values = {
             name: (t.labels, _present(t.test if test else t.oof).at(ids))
@@ -145,7 +144,7 @@ class TableJob(Job):
 
     @cached_property
     def train(self) -> Inputs:
-        return self._inputs(self.first.shared.truth.ids, test=False)
+        return self.inputs(self.first.shared.truth.ids, test=False)
 
     def _make_stack(self, out: Path, *tables: Path) -> None:
         shared, seeds = self.first.shared, self.recipe.stack.seeds
@@ -163,8 +162,8 @@ class TableJob(Job):
         np.savez(out / "oof.npz", **oof)  # type: ignore[arg-type]
         stack.save(out / "model")
         if self.test_rows:
-            with threads(self.options.jobs) as pool:
-                test = stack.predict(self._inputs(self.test_rows, test=True), pool.map)
+            with self.workers.local() as pool:
+                test = stack.predict(self.inputs(self.test_rows, test=True), pool.map)
             np.savez(out / "test.npz", **test)  # type: ignore[arg-type]
 
     def candidates(self) -> dict[str, Array]:
@@ -178,7 +177,7 @@ class TableJob(Job):
     def _make_board(self, out: Path, *needs: Path) -> None:
         shared = self.first.shared
         resampler = Resampler(shared.folds, shared.groups)
-        with threads(self.options.jobs) as pool:
+        with self.workers.local() as pool:
             judge = Judge(
                 self.candidates(),
                 shared.status,
@@ -198,9 +197,16 @@ class TableJob(Job):
     def scored_ids(self) -> list[str]:
         return self.first.shared.truth.ids
 
+    def scored_folds(self) -> Array:
+        return self.first.shared.folds
+
+    def held_out(self) -> Array:
+        """The chosen candidate's cross-fitted output, as the metric takes it."""
+        return np.load(self.store.folder(self.stages[-1]) / "held_out.npy")
+
     def rescored(self, ids: list[str], resampler: Resampler) -> Scores:
         rows = locate(ids, self.scored_ids())
-        held_out = np.load(self.store.folder(self.stages[-1]) / "held_out.npy")
+        held_out = self.held_out()
         return self.goal.metric.resampled(
             self.first.shared.truth.y[rows], held_out[rows], resampler
         )
@@ -251,7 +257,7 @@ class TableJob(Job):
     def submission(self, probabilities: bool) -> pl.DataFrame:
         card, ids, names = self.card(), self.test_rows, list(self.first.shared.status)
         if card.chosen in names:
-            p = self._inputs(ids, test=True).values[names.index(card.chosen)]
+            p = self.inputs(ids, test=True).values[names.index(card.chosen)]
         else:
             with np.load(self.store.folder(self.stages[-2]) / "test.npz") as test:
                 p = test[card.chosen]

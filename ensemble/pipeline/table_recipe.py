@@ -18,7 +18,7 @@ from oof.errors import OutfoldError, some, suggest
 from oof.learners import DEFAULT_LEARNERS, LEARNERS, Learner, make_learner
 from oof.models.imported import ImportedSettings
 from oof.models.networks import NetworkSettings
-from oof.settings import OneOrMore, Settings
+from oof.settings import OneOrMore, Settings, closest
 
 RULES = ("auto", "global", "per_class", "expected_f", "top_class", "grades")
 
@@ -95,7 +95,7 @@ def _network_or_files(given: Any, info: ValidationInfo) -> Any:
     if not isinstance(given, dict):
         raise ValueError("each base model is a table of its own, as in [base.resnet]")
     kinds: tuple[type[Settings], ...] = (ImportedSettings, NetworkSettings)
-    kind = max(kinds, key=lambda kind: len(given.keys() & kind.model_fields.keys()))
+    kind = closest(kinds, given)
     return kind.model_validate(given, context=info.context)
 
 

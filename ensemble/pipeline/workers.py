@@ -7,11 +7,9 @@ import subprocess
 import sys
 import threading
 import time
-import uuid
-import warnings
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,8 +17,8 @@ from typing import Any
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
+from ensemble.pipeline.cluster import connect
 from oof import plugins, progress
-from oof.errors import OutfoldError
 
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -28,7 +26,6 @@ THREAD_VARIABLES = (
     "MKL_NUM_THREADS",
     "TF_NUM_INTRAOP_THREADS",
 )
-CONNECT_SECONDS = 5
 
 
 @contextmanager
@@ -50,14 +47,17 @@ class Workers:
     jobs: int | None = None
     scheduler: str | None = None
 
+    def local(self) -> AbstractContextManager[Executor]:
+        return threads(self.jobs)
+
     @contextmanager
     def light(self) -> Iterator[Executor]:
         """For stackers."""
-        with threads(self.jobs) as pool:
+        with self.local() as pool:
             if not self.scheduler:
                 yield pool
                 return
-            with self.cluster() as remote:
+            with self.cluster(blas_threads=1) as remote:
                 yield remote
 
     @contextmanager
@@ -87,42 +87,8 @@ class Workers:
         finally:
             pool.shutdown(kill_workers=True)
 
-    @contextmanager
-    def cluster(self) -> Iterator[Executor]:
-        try:
-            from distributed import Client
-        except ImportError as error:
-            raise OutfoldError(
-                '--scheduler needs Dask: pip install ".[dask]" in the clone'
-            ) from error
-        try:
-            client = Client(self.scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise OutfoldError(
-                f"no scheduler answers at {self.scheduler}; start `dask scheduler`, or correct it"
-            ) from error
-        with client, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            self._check_workers(client)
-            yield client.get_executor(pure=False)
-
-    def _check_workers(self, client: Any) -> None:
-        try:
-            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
-        except TimeoutError as error:
-            raise OutfoldError(f"{self.scheduler} has no workers; start `dask worker`") from error
-        token = self.work / f".visible-{uuid.uuid4().hex}"
-        token.touch()
-        try:
-            seen = client.run(os.path.exists, token, on_error="ignore")
-        finally:
-            token.unlink()
-        if blind := [worker for worker, found in seen.items() if not found]:
-            raise OutfoldError(
-                f"the worker {blind[0]} cannot see {self.work}; put --workdir on a folder that "
-                "every machine mounts at the same path"
-            )
-        client.run(plugins.search_in, self.code, on_error="ignore")
+    def cluster(self, blas_threads: int | None = None) -> AbstractContextManager[Executor]:
+        return connect(self.scheduler or "", self.work, self.code, blas_threads)
 
 
 def visible_gpus() -> list[str]:

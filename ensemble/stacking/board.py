@@ -44,10 +44,14 @@ class Board(BaseModel):
     def chosen(self) -> Entry:
         return next(entry for entry in self.entries if entry.chosen)
 
-    def summary(self) -> str:
+    @property
+    def expected(self) -> tuple[float, float, float]:
         chosen = self.chosen
-        score, low, high = map(_figure, chosen.expected or (chosen.score, chosen.low, chosen.high))
-        return f"{chosen.name}, {self.metric} {score} ({low} to {high})"
+        return chosen.expected or (chosen.score, chosen.low, chosen.high)
+
+    def summary(self) -> str:
+        score, low, high = map(figure, self.expected)
+        return f"{self.chosen.name}, {self.metric} {score} ({low} to {high})"
 
     def __str__(self) -> str:
         width = min(max(len(entry.name) for entry in self.entries), 22)
@@ -57,17 +61,17 @@ class Board(BaseModel):
         ]
         for entry in self.entries:
             name = entry.name if len(entry.name) <= width else "…" + entry.name[1 - width :]
-            interval = f"{_figure(entry.low)} to {_figure(entry.high)}"
-            gain = f"{_figure(entry.gain, '+')} ± {_figure((entry.gain_high - entry.gain_low) / 2)}"
+            interval = f"{figure(entry.low)} to {figure(entry.high)}"
+            gain = f"{figure(entry.gain, '+')} ± {figure((entry.gain_high - entry.gain_low) / 2)}"
             mark = "*" if entry.chosen else " "
-            figures = f"{_figure(entry.score):>7}  {interval:16}  {gain:16}"
+            figures = f"{figure(entry.score):>7}  {interval:16}  {gain:16}"
             lines.append(f"{mark} {name:{width}} {figures}  {entry.status}".rstrip())
         chosen = self.chosen
         rule = f", deciding by {chosen.rule}" if chosen.rule else ""
         lines += ["", f"* Chosen: {chosen.name}{rule}"]
         lines += [f"    {reason}" for reason in chosen.why.split("; ")]
         if chosen.expected:
-            score, low, high = map(_figure, chosen.expected)
+            score, low, high = map(figure, chosen.expected)
             lines.append(f"Expect {score} ({low} to {high}), with the choice cross-fitted too.")
         return "\n".join(lines)
 
@@ -88,5 +92,5 @@ def reasons(steps: Sequence[Step], winner: str) -> Mapping[str, str]:
     return told | {winner: "; ".join(own) or "it is the only candidate"}
 
 
-def _figure(value: float, sign: str = "") -> str:
+def figure(value: float, sign: str = "") -> str:
     return f"{value:{sign}.4f}" if abs(value) < 10 else f"{value:{sign}.5g}"

@@ -1,6 +1,7 @@
 """Fit the second level without each fold, for honest scores, and on all rows, for new ones."""
 
 import importlib
+import threading
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from oof.arrays import Array
 from oof.learners import Learner
 
 HILL_ROWS = 20_000  # a handful of weights gains nothing from more
+_IMPORTING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class _Work:
     seeds: int
 
     def weigh(self, rows: Array | slice) -> tuple[Basis, Array]:
+        _import("scipy.optimize")
         values, y = self.inputs.values[:, rows], self.y[rows]
         some = slice(None, None, -(-len(y) // HILL_ROWS))
         sample = np.ascontiguousarray(values[:, some])
@@ -39,6 +42,7 @@ class _Work:
 
     def learn(self, rows: Array | slice, basis: Basis, learner: Learner) -> Any:
         """The models if they saw all rows, or else their correction of the other rows."""
+        _import(*learner.libraries)
         features = basis.features(self.inputs.take(rows), self.goal.target)
         y = basis.standardise(self.y[rows])
         models = [learner.fit(features, y, seed) for seed in range(self.seeds)]
@@ -61,9 +65,7 @@ def cross_fit(
 
     The last `foreign` tables were made on other folds.
     """
-    # Threads that import the same package at once can deadlock.
-    for library in ("scipy.optimize", *(n for each in learners.values() for n in each.libraries)):
-        importlib.import_module(library)
+    _import("scipy.optimize", *(name for each in learners.values() for name in each.libraries))
     target, count = goal.target, len(inputs.values) - foreign
     own, parts = inputs.take(slice(None), slice(count)), splits(folds)
     work, knots = _Work(own, y, goal, seeds), rank_knots(own.values)
@@ -101,3 +103,10 @@ def _in_row_order(by_fold: Iterable[Array], folds: Array) -> Array:
     ordered = np.empty_like(joined)
     ordered[np.argsort(folds, kind="stable")] = joined
     return ordered
+
+
+def _import(*libraries: str) -> None:
+    """Threads that import the same package at once can deadlock."""
+    with _IMPORTING:
+        for library in libraries:
+            importlib.import_module(library)

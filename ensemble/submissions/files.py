@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ensemble.submissions.masks import Sizing
 from ensemble.submissions.sample import Sample, without
 from ensemble.tasks import TASKS, Task, task_named
 from oof.data.files import read_sheet
@@ -41,7 +42,12 @@ def score_file(
 
 
 def check_file(
-    path: Path, sample_path: Path, labels_path: Path | None = None, task_name: str | None = None
+    path: Path,
+    sample_path: Path,
+    labels_path: Path | None = None,
+    task_name: str | None = None,
+    images: Sequence[Path] = (),
+    size: tuple[int, int] | None = None,
 ) -> list[str]:
     sample = Sample.read(sample_path)
     submission = read_sheet(path, sample.id)
@@ -49,7 +55,12 @@ def check_file(
     if labels_path:
         labels = _labels_for(labels_path, sample.id, (), sample.columns)
         task, truth, _ = read_any_truth(labels, task_name)
-    return sample.problems(submission, task or _task_of_sample(sample, submission), truth)
+    task, id_column = task or _task_of_sample(sample, submission), sample.id_in(submission)
+    cells, sizing = without(submission, id_column), Sizing(sample_path.parent, images, size)
+    problems = sample.problems(submission, task, truth)
+    return problems + (
+        task.size_problems(cells, submission.text(id_column), sizing) if cells.columns else []
+    )
 
 
 def _labels_for(

@@ -52,5 +52,5 @@ def submission_frame(
             decision(p).astype(np.int8 if truth.target.probabilistic else p.dtype) if decided else p
         )
         cells = list((values if len(columns) == p.shape[1] else np.hstack([1 - values, values])).T)
-    frame = pl.DataFrame({sample.id: sample.ids, **dict(zip(columns, cells, strict=True))})
-    return frame.select(frame[column] for column in sample.header)
+    by_name = {sample.id: sample.ids, **dict(zip(columns, cells, strict=True))}
+    return pl.DataFrame({column: by_name[column] for column in sample.header})

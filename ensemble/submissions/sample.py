@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import polars as pl
+
 from ensemble.submissions.checks import id_problems, layout_problems
 from ensemble.tasks import Task
 from oof.data.files import read_sheet
@@ -33,8 +35,11 @@ class Sample:
     def columns(self) -> list[str]:
         return [column for column in self.header if column != self.id]
 
+    def id_in(self, submission: Sheet) -> str:
+        return submission.lookup(self.id) or guess_id(submission)
+
     def problems(self, submission: Sheet, task: Task, truth: Truth | None) -> list[str]:
-        id_column = submission.lookup(self.id) or submission.columns[0]
+        id_column = self.id_in(submission)
         separator = self.sheet.dialect.separator if self.sheet and self.sheet.dialect else ","
         problems = layout_problems(submission, self.header, separator)
         problems += id_problems(submission.text(id_column), self.ids)
@@ -44,4 +49,4 @@ class Sample:
 
 def without(sheet: Sheet, id_column: str) -> Sheet:
     kept = [c for c in sheet.frame if c.name != id_column and not c.name.startswith(UNNAMED)]
-    return replace(sheet, frame=sheet.frame.select(kept))
+    return replace(sheet, frame=pl.DataFrame(kept))

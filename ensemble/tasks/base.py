@@ -2,8 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import ClassVar
 
+from ensemble.submissions.masks import Sizing
+from oof.data.images import find_images
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError, suggest
 from oof.targets import Target, Truth
@@ -32,9 +35,17 @@ class Task(ABC):
     def cell_problems(self, cells: Sheet, truth: Truth | None) -> list[str]:
         """What is wrong in a submission's columns other than the id."""
 
+    def size_problems(self, cells: Sheet, ids: list[str], sizing: Sizing) -> list[str]:
+        """What is wrong given the sizes of the test images."""
+        return []
+
     def recognises(self, sheet: Sheet, columns: Sequence[str]) -> bool:
         """Whether these columns of a labels or sample file can only be of this task."""
         return False
+
+    def images_of(self, ids: Sequence[str], folders: Sequence[Path]) -> list[list[Path]]:
+        """The image files of each row."""
+        return [[path] for path in find_images(ids, folders)]
 
     def check_metric(self, name: str) -> None:
         if name not in self.metric_names():

@@ -1,5 +1,6 @@
 """Any number of tags per image."""
 
+import logging
 from collections.abc import Sequence
 from functools import partial
 from itertools import compress
@@ -23,6 +24,7 @@ from oof.targets.multilabel import likely_separator, split_tags
 
 RARE = 30  # under `auto`, a label with fewer positives gets no threshold of its own
 PROBABILITY_METRICS: dict[str, Metric] = {"auc": Auc(), "rmse": Rmse(), "mae": MAE}
+log = logging.getLogger("outfold")
 
 
 class MultilabelTask(TableTask):
@@ -63,6 +65,7 @@ class MultilabelTask(TableTask):
         if len(cells.columns) > 1:
             return super().cell_problems(cells, truth)
         if truth is None:
+            log.warning("Names of tags or classes are not checked; pass --labels to check them")
             return []
         known, texts = set(truth.labels), set(cells.text(cells.columns[0]))
         marks = [None, likely_separator(texts), *(m for m in "|;," if any(m in t for t in texts))]

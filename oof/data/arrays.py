@@ -12,7 +12,7 @@ from oof.arrays import Array
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError, some, suggest
 
-ID_NAME = re.compile(r"(^|_)(ids?|names?|files?|filenames?)$", re.IGNORECASE)
+ID_NAME = re.compile(r"(^|_)(ids?|names?|files?|filenames?)$|(?-i:(?<=[a-z])I[dD])$", re.IGNORECASE)
 PREDICTION_NAME = re.compile(r"pred|prob|logit|oof|score", re.IGNORECASE)
 TRUTH_NAME = re.compile(r"^y$|(^|[\W_])(true|truth|targets?|labels?|gt|actual)($|[\W_])", re.I)
 

@@ -89,8 +89,8 @@ def _read_by_row(path: Path, data: bytes, dialect: Dialect, names: list[str]) ->
 def _without_blanks(path: Path, frame: pl.DataFrame, dialect: Dialect) -> Sheet:
     def blank(column: pl.Series) -> pl.Series:
         if column.dtype.is_float():
-            return column.is_null()
-        return column.str.strip_chars().fill_null("") == ""
+            return column.alias("").is_null()
+        return column.alias("").str.strip_chars().fill_null("") == ""
 
     columns = frame.get_columns()
     empty = blank(columns[-1])
@@ -98,5 +98,5 @@ def _without_blanks(path: Path, frame: pl.DataFrame, dialect: Dialect) -> Sheet:
         if empty.any():
             empty &= blank(column)
     kept = pl.DataFrame([c for c in columns if not (c.name.startswith(UNNAMED) and blank(c).all())])
-    lines = dialect.header_line + 1 + np.flatnonzero(~empty.to_numpy())
-    return Sheet(path, kept.filter(~empty) if empty.any() else kept, lines, dialect)
+    sheet = Sheet(path, kept, dialect.header_line + 1 + np.arange(kept.height), dialect)
+    return sheet.take(np.flatnonzero(~empty.to_numpy())) if empty.any() else sheet

@@ -10,6 +10,9 @@ import polars as pl
 
 from oof.data.arrays import ID_NAME, PREDICTION_NAME
 from oof.data.files import read_sheet
+from oof.data.images import list_images
+from oof.data.masks import mask_sheet
+from oof.data.ordering_sets import sets_sheet
 from oof.data.sheet import UNNAMED, Sheet
 from oof.errors import OutfoldError, some
 from oof.folds.registry import fold_column
@@ -31,7 +34,7 @@ class Labels:
     ) -> "Labels":
         if path.is_dir():
             sheet = _folder_sheet(path)
-            return cls(sheet, "id", (sheet.columns[1],))
+            return cls(sheet, sheet.columns[0], (sheet.columns[1],))
         sheet = read_sheet(path, id_column or next(iter(columns), None))
         return cls.of(sheet, id_column, columns, other)
 
@@ -85,8 +88,12 @@ class Labels:
 def guess_id(sheet: Sheet) -> str:
     """The first column that is named like an id or holds distinct text, or else the first."""
     named = [column for column in sheet.columns if not column.startswith(UNNAMED)]
-    distinct = [c for c in sheet.columns if sheet.frame[c].n_unique() == len(sheet)]
-    text = [column for column in distinct if not sheet.is_numeric(column)]
+    distinct = [c for c in sheet.columns if sheet.cells(c).n_unique() == len(sheet)]
+    text = [
+        column
+        for column in distinct
+        if not sheet.is_numeric(column) and " " not in sheet.head(1).text(column)[0]
+    ]
     likely = [c for c in named if ID_NAME.search(c) and (c in distinct or c == named[0])]
     return (likely or text or (named if len(named) > 1 else sheet.columns))[0]
 
@@ -117,14 +124,10 @@ def _is_flag(sheet: Sheet, column: str) -> bool:
 
 
 def _folder_sheet(folder: Path) -> Sheet:
-    from oof.data.images import list_images
-
     files = {id_: path.relative_to(folder).parts for id_, path in list_images([folder]).items()}
     if loose := [parts[0] for parts in files.values() if len(parts) == 1]:
-        from oof.data.masks import mask_sheet
-
-        if masks := mask_sheet(folder):
-            return masks
+        if sheet := sets_sheet(folder) or mask_sheet(folder):
+            return sheet
         raise OutfoldError(f"{folder}: {some(loose)} in no class folder; move each into one")
     return Sheet.of(
         folder, pl.DataFrame({"id": list(files), "label": [p[0] for p in files.values()]})

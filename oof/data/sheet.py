@@ -78,13 +78,11 @@ class Sheet:
         """Columns as numbers, with NaN for any cell that is not one."""
         values = np.empty((len(names), len(self)), dtype)
         for row, name in zip(values, names, strict=True):
-            cells = self.frame.get_column(self.find(name))
+            cells = self.cells(column := self.find(name))
             if not cells.dtype.is_float():
                 cells = cells.cast(pl.Float64, strict=False)
             with np.errstate(over="ignore"):
-                row[:] = (
-                    self._typed_numbers(cells.name) if cells.has_nulls() else cells
-                ).to_numpy()
+                row[:] = (self._typed_numbers(column) if cells.has_nulls() else cells).to_numpy()
         return values.T
 
     def numbers(self, names: Sequence[str], dtype: type[np.floating] = np.float64) -> Array:
@@ -112,8 +110,12 @@ class Sheet:
         filled = sum(map(bool, head.text(name)))
         return 2 * int(np.isfinite(head.parse([name])).sum()) > filled
 
+    def cells(self, column: str) -> pl.Series:
+        """Without its name, since Polars takes names such as * for patterns."""
+        return self.frame.get_column(column).alias("")
+
     def _text(self, column: str) -> pl.Series:
-        return self.frame[column].cast(pl.String).str.strip_chars().fill_null("")
+        return self.cells(column).cast(pl.String).str.strip_chars().fill_null("")
 
     def _typed_numbers(self, column: str) -> pl.Series:
         """Numbers as people type them: padded, with a decimal comma, or as true and false."""

@@ -39,18 +39,6 @@ def group_codes(groups: Any, rows: int, name: str = "groups") -> Array | None:
     return encode(values.tolist())
 
 
-def joined_groups(a: Array, b: Array | None) -> Array:
-    """Rows that share a group in either numbering, directly or through other rows."""
-    if b is None:
-        return a
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    nodes = a.max() + b.max() + 2
-    links = coo_array((np.ones(len(a)), (a, b + a.max() + 1)), shape=(nodes, nodes))
-    return encode(connected_components(links, directed=False)[1][a].tolist())
-
-
 @dataclass(frozen=True)
 class Folds:
     """`assign_folds` as a splitter for scikit-learn's `cv=`."""

@@ -1,0 +1,150 @@
+"""The report: a competitor's four questions, answered in one self-contained page."""
+
+import base64
+import io
+import json
+import warnings
+from collections import defaultdict
+from dataclasses import dataclass
+from importlib.resources import files
+
+import jinja2
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from PIL import Image
+
+from ensemble.pipeline import ledger
+from ensemble.pipeline.job import Job
+from ensemble.pipeline.runner import walk
+from ensemble.report import charts
+from ensemble.report.findings import Curve, Findings
+from ensemble.stacking.board import figure
+from oof import plugins
+from oof.arrays import Array
+from oof.data.names import pick
+from oof.folds.counts import fold_counts
+from oof.folds.registry import fingerprint
+from oof.metrics import Resampler
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    note: str
+    figure: Figure | None
+
+
+def render(job: Job) -> str:
+    board, found = job.board(), plugins.load(job.task.findings)(job)
+    ids, folds = job.scored_ids(), job.scored_folds()
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.filters.update(svg=_svg, jpeg=_jpeg, figure=figure)
+    template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
+    with matplotlib.rc_context(charts.STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph")
+        lead = "A lead is real where its 95% interval is clear of 0. Grey marks a base model."
+        return template.render(
+            name=job.options.recipe.name,
+            board=board,
+            lead=Chart("Paired gain over the mean", lead, charts.gains(board)),
+            models=_models(found),
+            losses=_losses(job, found),
+            mistakes=found.mistakes,
+            soundness=_soundness(job, found),
+            fingerprint=fingerprint(ids, folds),
+            balance=fold_counts(job.truth.take(job.rows_of(ids)), folds),
+        )
+
+
+def _models(found: Findings) -> list[Chart]:
+    costs = {name: cost for name, (cost, _) in found.drop_costs.items()}
+    errors = [2 * error for _, error in found.drop_costs.values()]
+    return [
+        Chart(
+            "Weights",
+            "What each model counts for in the blend.",
+            charts.bars(found.weights, "weight"),
+        ),
+        Chart(
+            "Loss from dropping each",
+            "The blend is fitted again without it. A model near 0 can go.",
+            charts.bars(costs, "rise in held-out loss", errors),
+        ),
+        Chart(
+            "Correlation of errors",
+            "A weak model can still help if it errs in its own way.",
+            charts.correlations(found.errors),
+        ),
+    ]
+
+
+def _losses(job: Job, found: Findings) -> list[Chart]:
+    ids, folds, metric = job.scored_ids(), job.scored_folds(), job.data.metric_name
+    by_fold = {}
+    for fold in np.unique(folds):
+        own = pick(ids, folds == fold)
+        scores = job.rescored(own, Resampler(np.zeros(len(own), np.intp), job.groups_of(own)))
+        by_fold[f"fold {fold}"] = (scores.score(), *scores.interval())
+    thresholds = {name: [curve] for name, curve in found.thresholds.items()}
+    return [
+        Chart(found.parts_title, "On held-out rows.", charts.bars(found.parts, "")),
+        Chart("Score by fold", "With 95% intervals.", charts.intervals(by_fold, metric)),
+        Chart("Thresholds", found.thresholds_title, charts.curves(thresholds, "threshold", metric)),
+        Chart(
+            "Calibration",
+            "Points on the line mean what they say.",
+            charts.calibration(found.calibration),
+        ),
+    ]
+
+
+def _soundness(job: Job, found: Findings) -> list[Chart]:
+    records = ledger.read(ledger.path_for(job.options.recipe))
+    return [
+        *(
+            Chart(f"Training: {name}", "A line per fold.", charts.curves(lines, "epoch", name))
+            for name, lines in _histories(job).items()
+        ),
+        Chart(
+            "Test against out-of-fold predictions",
+            "Averaging over folds pulls test values in a little. A wide gap means other data.",
+            charts.shift(found.shift),
+        ),
+        Chart(
+            "Cross-validation against the leaderboard",
+            "Numbered as in the ledger.",
+            charts.leaderboard(records),
+        ),
+    ]
+
+
+def _histories(job: Job) -> dict[str, dict[str, list[Curve]]]:
+    """For each loss that training recorded, each model's curves."""
+    histories: dict[str, dict[str, list[Curve]]] = defaultdict(lambda: defaultdict(list))
+    for stage in walk(job.stages):
+        path = job.store.folder(stage) / "history.json"
+        epochs = json.loads(path.read_bytes()) if path.exists() else []
+        for name in epochs[0] if epochs else ():
+            if "loss" in name:
+                values = np.array([epoch[name] for epoch in epochs], float)
+                model = stage.title.rpartition(" fold ")[0] or stage.title
+                histories[name.replace("_", " ")][model].append(
+                    Curve(np.arange(len(values)) + 1, values)
+                )
+    return histories
+
+
+def _svg(chart: Figure) -> str:
+    """As an image, in which no script can run."""
+    chart.savefig(buffer := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
+    return _data_uri("image/svg+xml", buffer)
+
+
+def _jpeg(picture: Array) -> str:
+    Image.fromarray(picture).save(buffer := io.BytesIO(), format="jpeg", quality=88)
+    return _data_uri("image/jpeg", buffer)
+
+
+def _data_uri(kind: str, content: io.BytesIO) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content.getvalue()).decode()}"

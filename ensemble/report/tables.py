@@ -1,0 +1,136 @@
+"""Findings for tasks with a row of numbers per image."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+
+import numpy as np
+
+from ensemble.decisions.global_cut import CUTS, sums_at_cuts
+from ensemble.decisions.rules import splits
+from ensemble.pipeline.table_job import TableJob
+from ensemble.report.findings import Curve, Findings, Mistake
+from ensemble.stacking.basis import Basis
+from ensemble.stacking.inputs import Inputs
+from ensemble.stacking.stack import blended
+from oof.arrays import Array
+from oof.data.images import find_images
+from oof.data.images_decode import read_image
+from oof.metrics import Counted, FBeta, Resampler
+from oof.metrics.ranking import Auc
+
+SAMPLE_CELLS = 50_000
+DROP_CELLS = 100_000  # the blend is refitted per table and fold, so on a sample
+MOST_DROPS, MOST_CURVES, MISTAKES, THUMBNAIL = 16, 7, 12, (160, 160)
+
+
+def findings(job: TableJob) -> Findings:
+    shared, names = job.first.shared, list(job.first.shared.status)
+    y, labels, values = shared.truth.y, shared.truth.labels, job.train.values
+    chosen = job.candidates()[job.board().chosen.name]
+    some = slice(None, None, -(-y.size // SAMPLE_CELLS))
+    with np.load(job.store.folder(job.stages[-2]) / "model" / "blend.npz") as saved:
+        weights = Basis(**saved).table_weights
+    tests = job.inputs(job.test_rows, test=True).values if job.test_rows else values[:0]
+    parts, parts_title = _by_label(job, chosen)
+    return Findings(
+        errors={name: (p[some] - y[some]).ravel() for name, p in zip(names, values, strict=True)},
+        weights=dict(zip(names, weights.tolist(), strict=False)),
+        drop_costs=_drop_costs(job, weights),
+        parts=dict(zip(labels, parts, strict=True)),
+        parts_title=parts_title,
+        thresholds=_threshold_curves(job, chosen),
+        thresholds_title=f"{job.goal.name} as one threshold moves, the others held at the best",
+        calibration=Curve(chosen[some].ravel(), y[some].ravel()),
+        mistakes=_mistakes(job, chosen),
+        shift={
+            n: (p[some].ravel(), t[some].ravel())
+            for n, p, t in zip(names, values, tests, strict=False)
+        },
+    )
+
+
+def _drop_costs(job: TableJob, weights: Array) -> dict[str, tuple[float, float]]:
+    """The blend's held-out loss without each of the heaviest tables, less that with them all."""
+    shared, target = job.first.shared, job.truth.target
+    kept = np.sort(np.argsort(-weights, kind="stable")[:MOST_DROPS])
+    if len(kept) < 2:
+        return {}
+    rows = np.random.default_rng(0).permutation(len(shared.folds))[
+        : DROP_CELLS // len(job.truth.labels) + 500
+    ]
+    y, folds, sample = shared.truth.y[rows], shared.folds[rows], job.train.take(rows)
+    resampler = Resampler(folds, None if shared.groups is None else shared.groups[rows])
+
+    def held_out(tables: Array) -> Array:
+        inputs, p = Inputs(sample.values[tables], sample.extra), np.empty_like(y)
+        for fold, train in zip(np.unique(folds), splits(folds)[1:], strict=True):
+            basis = Basis.fit(inputs.values[:, train], y[train], target)
+            p[folds == fold] = blended(basis, inputs.take(folds == fold), target)
+        return p
+
+    with job.workers.local() as pool:
+        made = pool.map(held_out, [kept, *(kept[kept != table] for table in kept)])
+        full, *without = (job.goal.loss.resampled(y, p, resampler) for p in made)
+    names, costs = list(shared.status), map(full.gain, without)
+    return {names[t]: (cost.score(), cost.error()) for t, cost in zip(kept, costs, strict=True)}
+
+
+def _by_label(job: TableJob, p: Array) -> tuple[Sequence[float], str]:
+    y = job.first.shared.truth.y
+    if not job.truth.target.probabilistic:
+        return np.sqrt(np.square(p - y).mean(axis=0)).tolist(), "RMSE by target"
+    columns = [slice(label, label + 1) for label in range(y.shape[1])]
+    if not job.goal.metric.decided:
+        return [
+            Auc()(y[:, c], p[:, c]) if np.ptp(y[:, c]) else np.nan for c in columns
+        ], "AUC by label"
+    formula = getattr(job.goal.metric, "formula", None)
+    f = formula if isinstance(formula, FBeta) else FBeta(1)
+    decided = job.held_out()
+    return [Counted(f, "all")(y[:, c], decided[:, c]) for c in columns], f"F{f.beta:g} by label"
+
+
+def _threshold_curves(job: TableJob, p: Array) -> dict[str, Curve]:
+    y, metric = job.first.shared.truth.y, job.goal.metric
+    if not isinstance(metric, Counted) or job.truth.target.activation != "sigmoid":
+        return {}
+    sums = sums_at_cuts(y, p, metric, np.zeros(len(y), np.intp))[0]
+    scores, shown = metric.combine(sums, np.full(len(CUTS), len(y))), (CUTS > 0.02) & (CUTS < 0.9)
+    curves = {"all labels together": Curve(CUTS[shown], scores[shown])}
+    on, cuts = p > CUTS[scores.argmax()], np.linspace(0.02, 0.9, 23)
+    hardest = np.argsort(-(on != y).sum(axis=0), kind="stable")[
+        : MOST_CURVES if y.shape[1] > 1 else 0
+    ]
+    for label in hardest:
+        moved, along = on.copy(), []
+        for cut in cuts:
+            moved[:, label] = p[:, label] > cut
+            along.append(metric(y, moved))
+        curves[job.truth.labels[label]] = Curve(cuts, np.array(along))
+    return curves
+
+
+def _mistakes(job: TableJob, p: Array) -> list[Mistake]:
+    truth = job.first.shared.truth
+    worst = np.argsort(-truth.target.loss(truth.y, p), kind="stable")[:MISTAKES]
+    ids = [truth.ids[row] for row in worst]
+    paths = find_images(ids, job.image_folders) if job.image_folders else []
+    pictures = [_thumbnail(read_image(path, THUMBNAIL)) for path in paths]
+    mistakes = []
+    for row, id_, picture in zip_longest(worst, ids, pictures):
+        errors = np.abs(p[row] - truth.y[row])
+        labels = [label for label in np.argsort(-errors)[:3] if errors[label] >= errors.max() / 2]
+        told = (
+            f"{truth.labels[at]}: {p[row, at]:.3g}, truly {truth.y[row, at]:g}" for at in labels
+        )
+        mistakes.append(Mistake(id_, "; ".join(told), picture))
+    return mistakes
+
+
+def _thumbnail(pixels: Array) -> Array:
+    shown = pixels[..., np.arange(3) % pixels.shape[-1]]
+    return (
+        shown
+        if shown.dtype == np.uint8
+        else (255.0 * shown / max(shown.max(), 1e-9)).astype(np.uint8)
+    )

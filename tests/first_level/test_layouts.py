@@ -1,0 +1,166 @@
+"""Each way of saving a table must give what the plain way gives."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy.special import logit
+
+from ensemble.pipeline.job import Options
+from tests.competition import Competition, read
+
+
+def assert_same_table(c, **keys):
+    c.recipe["base"]["a"] = keys
+    table = Options(c.save()).open().first.imported["a"]
+    assert table.labels == c.labels
+    for rows, ids, frame in ((table.oof, c.ids, c.oof["a"]), (table.test, c.test_ids, c.test["a"])):
+        np.testing.assert_allclose(rows.at(ids), frame.iloc[:, 1:], atol=1e-6, rtol=1e-6)
+    return table
+
+
+def renamed(frame, names):
+    return frame.set_axis(["id", *names], axis=1)
+
+
+def values(frame):
+    return frame.iloc[:, 1:].to_numpy()
+
+
+FRAMES = {
+    "shuffled": lambda f: f.sample(frac=1, random_state=0).iloc[:, ::-1],
+    "numbered": lambda f: renamed(f, range(4)),
+    "numbered from one": lambda f: renamed(f, [f"class_{n}" for n in range(1, 5)]),
+    "extension": lambda f: f.assign(id=f.id + ".jpg").rename(columns={"id": "file"}),
+    "index column": lambda f: f.rename(columns={"id": "image"}).reset_index(names=""),
+    "ids as the index": lambda f: f.rename(columns={"id": ""}),
+    "logits": lambda f: pd.concat([f.id, logit(f.iloc[:, 1:])], axis=1),
+}
+
+
+@pytest.mark.parametrize("layout", FRAMES)
+def test_frames(competition, layout):
+    c, change = competition, FRAMES[layout]
+    assert_same_table(
+        c, oof=c.write("o.csv", change(c.oof["a"])), test=c.write("t.csv", change(c.test["a"]))
+    )
+
+
+@pytest.mark.parametrize("spelling", ["pred_{name}", "pred {name}", "{name}_pred", "{number}"])
+def test_the_truth_beside_the_predictions_is_never_taken(competition, spelling):
+    c = competition
+    names = [spelling.format(name=name, number=number) for number, name in enumerate(c.labels)]
+    both = c.frame(c.ids, c.y).assign(fold=c.folds).merge(renamed(c.oof["a"], names))
+    assert_same_table(c, oof=c.write("o.csv", both), test="test_a.csv")
+    assert "the truth itself" in c.refusal("--set", "base.a.columns={label}")
+    c.write("o.csv", c.frame(c.ids, c.y))
+    assert "only the truth" in c.refusal()
+    assert "the truth itself" in c.refusal("--set", "base.a.values=probabilities")
+
+
+def test_shuffling_rows_and_columns_changes_nothing(tmp_path):
+    plain, shuffled = Competition(tmp_path / "plain"), Competition(tmp_path / "shuffled")
+    for name in ("train.csv", "oof_a.csv", "test_b.csv"):
+        shuffled.write(name, FRAMES["shuffled"](read(shuffled.folder / name)))
+    del plain.recipe["stack"], shuffled.recipe["stack"]
+    assert plain.board() == shuffled.board()
+    assert (
+        plain.probabilities("--from", "stack") == shuffled.probabilities("--from", "stack")
+    ).all()
+
+
+def test_parquet_compression_and_a_file_per_fold(competition):
+    c = competition
+    pl.DataFrame(c.oof["a"].to_dict("list")).write_parquet(c.folder / "o.parquet")
+    assert_same_table(c, oof="o.parquet", test=c.write("t.csv.zip", c.test["a"]))
+    for fold, shift in enumerate((0.5, -0.5, 0, 0.2, -0.2)):
+        c.write(f"o{fold}.csv.gz", c.oof["a"][c.folds == fold])
+        p = values(c.test["a"])
+        c.write(f"t{fold}.csv", c.frame(c.test_ids, p + shift * p * (1 - p))[:: (-1) ** fold])
+    table = assert_same_table(c, oof="o?.csv.gz", test="t?.csv")
+    assert table.oof.folds.tolist() == sorted(c.folds)
+    c.write("t4.csv", c.test["a"][1:])
+    assert "only some of the files have 'new0'" in c.refusal()
+
+
+def test_arrays_need_their_order(competition):
+    c, p = competition, values(competition.oof["a"])
+    np.save(c.folder / "o.npy", p)
+    np.save(c.folder / "t.npy", np.stack([values(c.test["a"])] * 5))
+    assert_same_table(c, oof="o.npy", test="t.npy", order="train")
+    del c.recipe["base"]["a"]["order"]
+    assert "`order`" in c.refusal()
+
+    c.write("own.csv", pd.DataFrame({"id": c.ids, "fold": c.folds})[::-1])
+    np.save(c.folder / "o.npy", p[np.argsort(c.folds, kind="stable")])
+    assert "probably misaligned" in c.messages("--set", "base.a.order=train")
+    assert_same_table(c, oof="o.npy", test="t.npy", order="fold", folds="own.csv")
+    for fold in range(5):
+        np.save(c.folder / f"fold{fold + 8}.npy", p[c.folds == fold])
+    c.recipe["folds"] = {"file": "own.csv"}
+    assert_same_table(c, oof="fold*.npy", test="t.npy", order="fold")
+    assert c.board()["a"]["status"] == "verified"
+
+
+def test_arrays_with_ids(competition):
+    c = competition
+    oof, test, ids, test_ids = (
+        values(c.oof["a"])[::-1],
+        values(c.test["a"]),
+        c.ids[::-1],
+        c.test_ids,
+    )
+    np.savez(c.folder / "a.npz", oof=oof, test=test, ids=ids, test_ids=test_ids, y=c.y * 1.0)
+    assert_same_table(c, oof="a.npz", test="a.npz")
+    for name, array in {"o": oof, "t": test, "i": ids, "j": test_ids}.items():
+        np.save(c.folder / name, array)
+    assert_same_table(c, oof="o.npy", test="t.npy", ids="i.npy", test_ids="j.npy")
+
+
+def test_a_saved_row_index_is_not_taken_for_integer_ids(tmp_path):
+    c = Competition(tmp_path, first_ids=tuple(map(str, range(300))), test_rows=300)
+    c.write("oof_a.csv", c.oof["a"][::-1].drop(columns="id").reset_index(drop=True), index=True)
+    assert "`order`" in c.refusal()
+
+
+def test_guesses_that_could_be_wrong_name_the_key(competition):
+    c, a = competition, competition.oof["a"]
+    two = renamed(a, [f"pred_{n}" for n in c.labels]).merge(
+        renamed(c.oof["b"], [f"oof_{n}" for n in c.labels])
+    )
+    c.write("oof_a.csv", two)
+    assert "`columns`" in c.refusal()
+    assert_same_table(c, oof="oof_a.csv", test="test_a.csv", columns="pred_{label}")
+    c.recipe["base"]["a"] = {"oof": "oof_a.csv", "test": "test_a.csv"}
+    c.write("oof_a.csv", a.rename(columns={"road": "raod"}))
+    assert "'raod'" in c.refusal()
+    c.write("oof_a.csv", renamed(a.iloc[:, [0, 2, 1, 3, 4]], range(4)))
+    assert "another order" in c.refusal()
+    c.recipe["base"]["a"]["labels"] = ["road", "cloud", "tree", "water"]
+    assert c.probabilities("--from", "a") == pytest.approx(values(c.test["a"]))
+
+
+@pytest.mark.parametrize("name", ["o.pkl", "o.pth", "o.npy"])
+def test_pickles_are_refused_with_a_way_to_convert_them(competition, name):
+    with (competition.folder / name).open("wb") as file:
+        np.save(file, np.array([{}]), allow_pickle=True)
+    assert "if you trust the file" in competition.refusal("--set", f"base.a.oof={name}")
+
+
+@pytest.mark.parametrize("names", [["pred"], ["0", "1"], ["prob_0", "prob_1"]])
+def test_binary_predictions_in_one_or_two_columns(tmp_path, names):
+    c = Competition(tmp_path, "binary", labels=("sick",))
+    frames = (
+        renamed(f.assign(no=1 - f.sick)[["id", "no", "sick"][:: 3 - len(names)]], names)
+        for f in (c.oof["a"], c.test["a"])
+    )
+    oof, test = frames
+    assert_same_table(c, oof=c.write("o.csv", oof.assign(sick=c.y)), test=c.write("t.csv", test))
+
+
+def test_regression_predictions_beside_their_truth(tmp_path):
+    c = Competition(tmp_path, "regression", labels=("age",))
+    both = renamed(c.oof["a"], ["pred"]).assign(age=c.y)
+    assert_same_table(c, oof=c.write("o.csv", both), test="test_a.csv")
+    c.write("o.csv", both.drop(columns="pred"))
+    assert "the truth itself" in c.refusal()

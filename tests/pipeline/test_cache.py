@@ -1,0 +1,120 @@
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from tests.competition import COMMAND, outfold, read, refusal
+
+FRESH = "Everything is up to date.\n"
+
+
+def test_each_edit_makes_exactly_its_dependants_stale(competition):
+    c = competition
+    assert c.stale() == "would run stack: not made yet\nwould run board: not made yet\n"
+    assert not list(c.folder.glob("outfold-work")) + list(c.folder.glob("*.folds.csv"))
+    c.submit()
+    assert (c.stale(), c.messages()) == (FRESH, "")
+    assert c.stale("--set", "decide.rule=0.3") == "would run board: changed: decide\n"
+    assert "stack: changed: learners" in c.stale("--set", "stack.linear.alpha=5")
+    edits = {
+        "train.csv": ("labels", lambda f: f.assign(tags=["road water tree", *f.tags[1:]])),
+        "recipe.folds.csv": ("folds", lambda f: f.assign(fold=f.fold[::-1].to_numpy())),
+        "oof_a.csv": ("tables", lambda f: f.assign(road=["0.5", *f.road[1:]])),
+        "test_b.csv": ("tables", lambda f: f.assign(road=["0.5", *f.road[1:]])),
+    }
+    for name, (cause, edit) in edits.items():
+        c.write(name, edit(original := read(c.folder / name)))
+        assert f"stack: changed: {cause}\n" in c.stale()
+        c.write(name, original)
+        assert c.stale() == FRESH
+
+
+def test_an_edited_user_function_or_its_helper_is_noticed(competition):
+    c = competition
+    (c.folder / "mine.py").write_text(
+        "from power import POWER\ndef error(y, p):\n    return (abs(y - p) ** POWER).mean()\n"
+    )
+    (c.folder / "power.py").write_text("POWER = 1\n")
+    c.recipe["data"]["metric"] = "mine:error"
+    scores = []
+    for text in ("POWER = 1\n", "POWER = 2.0\n"):
+        (c.folder / "power.py").write_text(text)
+        printed = subprocess.run(
+            [*COMMAND, "board", c.save(), "--json"], capture_output=True, check=True
+        )
+        scores.append(json.loads(printed.stdout)[0]["score"])
+    errors = abs(c.y - c.oof["a"].iloc[:, 1:].to_numpy())
+    assert scores == pytest.approx([errors.mean(), (errors**2).mean()])
+
+
+def test_a_moved_folder_keeps_its_cache(competition, tmp_path_factory):
+    competition.submit()
+    competition.folder = shutil.move(competition.folder, tmp_path_factory.mktemp("new") / "place")
+    assert competition.stale() == FRESH
+
+
+@pytest.mark.parametrize(
+    "pattern", ["stacks/*/test.npz", "boards/*/board.json", "boards/*/manifest.json"]
+)
+def test_a_damaged_file_is_made_again(competition, pattern):
+    before = competition.submit()
+    (file,) = (competition.folder / "outfold-work").glob(pattern)
+    content = bytearray(file.read_bytes())
+    content[len(content) - 40] ^= 1
+    file.write_bytes(content)
+    assert "damaged" in competition.stale()
+    assert competition.submit().equals(before)
+
+
+def test_a_newer_work_folder_is_refused(competition):
+    competition.submit()
+    (competition.folder / "outfold-work/outfold.json").write_text('{"format": 2}')
+    assert "has format 2" in competition.refusal()
+
+
+def test_clean_frees_only_what_no_recipe_uses(competition):
+    c = competition
+    c.submit()
+    other = shutil.copy(c.save(), c.folder / "other.toml")
+    for alpha in (1, 2):
+        c.recipe["stack"]["linear"] = {"alpha": alpha}
+        outfold("run", other)
+        c.submit()
+    stacks = lambda: len(list(c.folder.glob("outfold-work/stacks/*/")))  # noqa: E731
+    assert "stacks/" in outfold("clean", c.save(), input="n\n").stdout
+    assert stacks() == 3
+    assert "Freed" in outfold("clean", c.save(), "--yes").stdout
+    assert stacks() == 2
+    assert c.stale() == outfold("run", other, "--dry-run").stdout == FRESH
+
+
+def test_a_sweep_shares_stages_and_ranks_with_paired_intervals(competition):
+    c = competition
+    grid = ("--grid", "decide.rule=0.9,0.2", "--grid", "stack.learners=[],['linear','mlp']")
+    ranked = json.loads(outfold("sweep", c.save(), *grid, "--json").stdout)
+    assert len(list(c.folder.glob("outfold-work/stacks/*/"))) == 2
+    assert ["0.2" in entry["name"] for entry in ranked] == [True, True, False, False]
+    assert ranked[0]["gain"] == 0 > ranked[3]["gain_high"]
+    alone = c.board("--set", "decide.rule=0.9", "--set", "stack.learners=[]")
+    expected = next(entry["expected"][0] for entry in alone.values() if entry["chosen"])
+    assert next(
+        e["score"] for e in ranked if e["name"].endswith("0.9 stack.learners=[]")
+    ) == pytest.approx(expected)
+    assert "did you mean" in refusal("sweep", c.save(), "--grid", "decide.rule=global,globl")
+
+
+def test_the_ledger_sets_our_score_beside_the_leaderboards(competition):
+    c = competition
+    c.submit("--from", "a")
+    c.submit("--from", "mean")
+    outfold("ledger", c.save(), "--leaderboard", c.folder / "out.csv", 0.8123)
+    outfold("ledger", c.save(), "--leaderboard", 1, 0.7)
+    first, second = json.loads(outfold("ledger", c.save(), "--json").stdout)
+    assert (first["chosen"], first["leaderboard"], second["leaderboard"]) == ("a", 0.7, 0.8123)
+    assert first["sha256"] != second["sha256"]
+    assert first["recipe_text"] == c.save().read_text()
+    line = outfold("ledger", c.save()).stdout.splitlines()[-1]
+    assert f"{c.board()['mean']['score']:.4f}" in line
+    assert line.endswith("0.8123")
+    assert len(line) <= 80

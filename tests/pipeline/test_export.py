@@ -1,0 +1,56 @@
+import shutil
+
+import numpy as np
+import pytest
+
+import ensemble
+from oof import OutfoldError
+from tests.competition import Competition, outfold, read, refusal
+
+
+def exported(c, *options):
+    outfold("export", c.save(), "-o", c.folder / "model", *options)
+    shutil.rmtree(c.folder / "outfold-work")
+    (c.folder / "train.csv").unlink()
+    return c.folder / "model"
+
+
+@pytest.mark.parametrize("task", ["multilabel", "multiclass", "regression"])
+def test_an_export_reproduces_the_submission(tmp_path, task):
+    c = Competition(tmp_path, task)
+    c.recipe["stack"] = {"learners": ["lightgbm", "xgboost", "mlp", "linear"], "choose": "stack"}
+    c.recipe["base"]["public"] = {"test": "test_b.csv", "weight": 0.1}
+    c.recipe["folds"] = {"k": 2}
+    p, submission = c.probabilities(), c.submit()
+    model = exported(c)
+    files = {"a": "test_a.csv", "b": "test_b.csv", "public": "test_b.csv"}
+    tables = [
+        part for name, file in files.items() for part in ("--table", f"{name}={tmp_path / file}")
+    ]
+    outfold("predict", model, *tables, "-o", tmp_path / "again.csv")
+    assert read(tmp_path / "again.csv").equals(submission)
+    one = {"a": c.test["a"][5:6], "b": c.test["b"][5:6].set_index("id"), "public": c.test["b"]}
+    row = ensemble.load(model).predict(tables=one, probabilities=True)
+    assert row["id"].to_list() == ["new5"]
+    np.testing.assert_allclose(row.drop("id").to_numpy(), p[5:6], rtol=1e-5)
+    assert {file.suffix for file in model.rglob("*.*")} <= {".json", ".txt", ".npy", ".npz"}
+
+
+def test_an_outside_estimator_is_refused_by_name(competition):
+    competition.recipe["stack"]["learners"] = ["sklearn.naive_bayes:GaussianNB"]
+    assert "'GaussianNB'" in refusal(
+        "export", competition.save(), "-o", competition.folder / "model"
+    )
+
+
+def test_a_damaged_newer_or_ill_fed_export_is_refused(competition):
+    assert "already exists" in refusal("export", competition.save(), "-o", competition.folder)
+    model = exported(competition)
+    with pytest.raises(OutfoldError, match="takes the tables 'a', 'b'"):
+        ensemble.load(model).predict(tables={"a": competition.test["a"]})
+    (model / "stack/blend.npz").write_bytes(b"")
+    with pytest.raises(OutfoldError, match=r"blend\.npz' missing or damaged"):
+        ensemble.load(model)
+    (model / "export.json").write_text('{"format": 2}')
+    with pytest.raises(OutfoldError, match="format 2"):
+        ensemble.load(model)

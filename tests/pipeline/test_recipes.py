@@ -1,0 +1,70 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ensemble.pipeline.job import Options
+from tests.competition import flags, read, refusal
+
+RECIPES = sorted((Path(__file__).parents[2] / "recipes").glob("*.toml"))
+
+
+@pytest.mark.parametrize("path", RECIPES, ids=lambda path: path.name)
+def test_the_shipped_recipes_are_valid(path):
+    assert Options(path).open().recipe.base
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("data.metrik=f2", "data: unknown key 'metrik'; did you mean 'metric'?"),
+        ("data.task=multilable", "did you mean 'multilabel'?"),
+        ("data.metric=macro-f1", "did you mean 'macro_f1'?"),
+        ("data.target=tgas", "train.csv: no column 'tgas'; did you mean 'tags'?"),
+        ("data.labels=gone.csv", "gone.csv: no such file"),
+        ("fold.k=3", "did you mean 'folds'?"),
+        ("folds.k=1", "folds.k: input should be greater than or equal to 2, not 1"),
+        ("base.a.tset=x.csv", "base.a: unknown key 'tset'; did you mean 'test'?"),
+        ("base.c.netwrok=resnet18", "did you mean 'network'?"),
+        ("base.mean.oof=oof_a.csv", "rename the table"),
+        ("stack.learners=xgbost", "did you mean 'xgboost'?"),
+        ("stack.linear.alfa=1", "did you mean 'alpha'?"),
+        ("stack.learners=nowhere:Model", "cannot load 'nowhere:Model'"),
+        ("stack.features=tags", "is the target"),
+        ("decide.rule=perclass", "did you mean 'per_class'?"),
+        ("decide.rule=top_class", "does not fit f2"),
+        ("decide.exclusive=['cloud', 'rod']", "did you mean 'road'?"),
+        ("nonsense", "write KEY=VALUE"),
+    ],
+)
+def test_a_mistake_is_named_before_any_work(competition, override, message):
+    assert message in competition.refusal("--set", override)
+    assert not list(competition.folder.glob("outfold-work/stacks/*"))
+
+
+def test_broken_toml_names_its_line(tmp_path):
+    (tmp_path / "r.toml").write_text('[data]\nlabels = "C:\\data\\train.csv"\n')
+    assert "line 2" in refusal("run", tmp_path / "r.toml")
+
+
+def test_settings_reach_the_learner_and_the_rule(competition):
+    c = competition
+    c.recipe["stack"] = {"learners": ["linear"], "linear": {"alpha": 1e12}}
+    blend = c.probabilities("--from", "blend")
+    np.testing.assert_allclose(c.probabilities("--from", "linear"), blend, atol=1e-6)
+    tags = c.submit("--from", "blend", "--set", "decide.rule=0.7").tags
+    assert (flags(tags) == (blend > 0.7)).all()
+
+
+def test_metadata_is_a_feature_for_training_and_test_rows(competition):
+    c = competition
+    frames = [read(c.folder / name) for name in ("train.csv", "truth.csv")]
+    wet = [
+        frame.assign(site=np.where(frame.tags.str.contains("water"), "coast", "hill"))
+        for frame in frames
+    ]
+    c.write("train.csv", wet[0])
+    c.recipe["stack"] |= {"features": ["site"], "linear": {"alpha": 1}}
+    assert "no 'site' for 'new0'" in c.refusal()
+    c.recipe["data"]["metadata"] = c.write("sites.csv", wet[1][["id", "site"]])
+    assert ((c.probabilities()[:, 3] > 0.5) == (wet[1].site == "coast")).all()
