@@ -9,7 +9,7 @@ import numpy as np
 
 from oof.arrays import Array
 from oof.data.images_decode import resize, to_unit
-from oof.models.networks.settings import NetworkSettings
+from oof.models.networks.settings import NetworkSettings, TrainingSettings
 from oof.models.networks.views import VIEWS, random_box, show
 
 T = TypeVar("T")
@@ -36,7 +36,7 @@ def training_batches(
         yield to_unit(np.stack([augmented(n) for n in batch])), y[batch]
 
 
-def steps_per_epoch(rows: int, settings: NetworkSettings) -> int:
+def steps_per_epoch(rows: int, settings: TrainingSettings) -> int:
     return -(-rows // settings.batch_size)
 
 

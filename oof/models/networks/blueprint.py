@@ -7,7 +7,7 @@ from typing import Self
 
 from oof import plugins
 from oof.models.networks.registry import is_users
-from oof.models.networks.settings import NetworkSettings
+from oof.models.networks.settings import TrainingSettings
 from oof.models.networks.weights import NORMALISATION
 
 Moments = tuple[tuple[float, ...], tuple[float, ...]]  # the mean and spread of each band
@@ -29,7 +29,7 @@ class Blueprint:
     seed: int
 
     @classmethod
-    def read(cls, settings: NetworkSettings, pixels: Path, weights: Path) -> Self:
+    def read(cls, settings: TrainingSettings, pixels: Path, weights: Path) -> Self:
         """From the settings, and the folders of the pixel and weights stages."""
         facts = json.loads((pixels / "pixels.json").read_text())
         return cls(
@@ -46,7 +46,7 @@ class Blueprint:
         )
 
 
-def source_of(settings: NetworkSettings) -> str | None:
+def source_of(settings: TrainingSettings) -> str | None:
     return plugins.source_digest(settings.network) if is_users(settings.network) else None
 
 

@@ -1,6 +1,5 @@
 """One fold of one network: the frozen stage, the unfrozen stage, and the predictions."""
 
-import json
 import logging
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,10 +12,10 @@ from oof.models.networks.blueprint import Blueprint
 from oof.models.networks.features import Features
 from oof.models.networks.heads import Head
 from oof.models.networks.pixels import open_pixels
-from oof.models.networks.probe import Probe, deal, fit_probe
+from oof.models.networks.probe import Probe, fit_probe
 from oof.models.networks.saved import Card, snapshot_path
 from oof.models.networks.settings import NetworkSettings
-from oof.models.networks.training import Rows, Training
+from oof.models.networks.training import HeadTraining, Rows, close_fold
 
 PROBE_VALUES = 2**25  # the frozen head is fitted on a sample of rows beyond this many features
 CHUNK = 4096  # rows of features in memory at a time
@@ -39,7 +38,8 @@ def train_fold(out: Path, pixel_folder: Path, weights: Path, *shards: Path, fold
     from oof.models.networks.engine.learner import fresh_learner
 
     settings, head, pixels = fold.settings, fold.head, open_pixels(pixel_folder)
-    train, watched = _split_for_early_stopping(fold)
+    known = Rows(np.flatnonzero(fold.inside), head.encode(fold.y), fold.groups)
+    train, watched = known.split_for_early_stopping(fold.title, settings)
     unknown = np.r_[np.flatnonzero(~fold.inside), len(fold.inside) : len(pixels)]
     learner = fresh_learner(Blueprint.read(settings, pixel_folder, weights), head, settings)
     share = frozen_share(settings, len(fold.y))
@@ -59,7 +59,7 @@ def train_fold(out: Path, pixel_folder: Path, weights: Path, *shards: Path, fold
             chunks = np.split(unknown, range(CHUNK, len(unknown), CHUNK))
             logits = [np.concatenate([probe.logits(features.take(rows)) for rows in chunks])]
     if settings.epochs:
-        training = Training(out, fold.title, learner, settings, head, pixels, train, watched)
+        training = HeadTraining(out, fold.title, learner, settings, pixels, train, watched, head)
         history["epochs"] = training.run()
         logits = training.snapshot_logits(unknown) + logits
 
@@ -71,10 +71,8 @@ def train_fold(out: Path, pixel_folder: Path, weights: Path, *shards: Path, fold
     own_rows = int((~fold.inside).sum())
     np.save(out / "oof.npy", predictions[:own_rows])
     np.save(out / "test.npy", predictions[own_rows:])
-    (out / "history.json").write_text(json.dumps(history, indent=1))
     card.write(out)
-    for leftover in [*out.glob("checkpoint*"), *out.glob(".*")]:
-        leftover.unlink()
+    close_fold(out, history)
 
 
 def frozen_share(settings: NetworkSettings, rows: int) -> float:
@@ -84,15 +82,6 @@ def frozen_share(settings: NetworkSettings, rows: int) -> float:
     if settings.frozen_share is not None:
         return settings.frozen_share
     return 0.5 * min(FEW_ROWS / rows, 1) if rows < 5 * FEW_ROWS else 0.0
-
-
-def _split_for_early_stopping(fold: Fold) -> tuple[Rows, Rows]:
-    """Early stopping watches a tenth of the training rows, never the fold that is predicted."""
-    known = Rows(np.flatnonzero(fold.inside), fold.head.encode(fold.y), fold.groups)
-    watched = (deal(known.groups, 10) == 0) & bool(fold.settings.patience and fold.settings.epochs)
-    if watched.all():
-        raise OutfoldError(f"{fold.title}: `patience` needs two or more groups to train on")
-    return known.where(~watched), known.where(watched)
 
 
 def _fit_head(fold: Fold, features: Features, train: Rows) -> Probe:

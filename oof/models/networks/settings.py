@@ -28,7 +28,7 @@ LOSSES = ("cross_entropy", "focal", "soft_fbeta")
 REGRESSION_LOSSES = ("squared", "huber")
 
 
-def _one_of(*names: str) -> AfterValidator:
+def one_of(*names: str) -> AfterValidator:
     def check(name: str) -> str:
         if name not in names:
             raise ValueError(f"unknown name {name!r}; {suggest(name, names)}")
@@ -42,11 +42,11 @@ def _as_pair(size: Any) -> Any:
 
 
 Side = Annotated[int, Field(gt=0, le=4096)]
-Symmetry = Annotated[str, _one_of(*VIEWS)]
+Symmetry = Annotated[str, one_of(*VIEWS)]
 
 
-class NetworkSettings(Settings):
-    """docs/networks.md explains each key. `None` stands for a default that depends on others."""
+class TrainingSettings(Settings):
+    """What classifiers and U-Nets share. `None` stands for a default that depends on others."""
 
     network: Annotated[str, AfterValidator(check_name)]
     size: Annotated[tuple[Side, Side], BeforeValidator(_as_pair)] = (224, 224)
@@ -54,7 +54,6 @@ class NetworkSettings(Settings):
     mean: OneOrMore[float] | None = None
     std: OneOrMore[PositiveFloat] | None = None
     bands: Annotated[OneOrMore[NonNegativeInt], Field(min_length=1)] | None = None
-    exclusive: Annotated[tuple[str, ...], Field(min_length=2)] | None = None
     folds: Annotated[OneOrMore[NonNegativeInt], Field(min_length=1)] | None = None
 
     augment: Symmetry = "hflip"
@@ -65,16 +64,12 @@ class NetworkSettings(Settings):
     batch_size: PositiveInt = 32
     learning_rate: PositiveFloat = 1e-4
     weight_decay: Annotated[float, Field(ge=0)] = 0.01
-    schedule: Annotated[str, _one_of(*SCHEDULES)] = "cosine"
+    schedule: Annotated[str, one_of(*SCHEDULES)] = "cosine"
     cycles: PositiveInt = 1
     patience: PositiveInt | None = None
-    loss: OneOrMore[Annotated[str, _one_of(*LOSSES, *REGRESSION_LOSSES)]] = ()
-    beta: PositiveFloat = 2.0
-    gamma: Annotated[float, Field(ge=0)] = 2.0
     freeze: Annotated[int, Field(ge=0, le=5)] = 2
-    frozen_share: Annotated[float, Field(ge=0, lt=1)] | None = None
-    batch_norm: Annotated[str, _one_of("frozen", "train")] = "frozen"
-    precision: Annotated[str, _one_of("auto", "float32", "bfloat16", "float16")] = "auto"
+    batch_norm: Annotated[str, one_of("frozen", "train")] = "frozen"
+    precision: Annotated[str, one_of("auto", "float32", "bfloat16", "float16")] = "auto"
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
 
     @model_validator(mode="before")
@@ -136,3 +131,13 @@ class NetworkSettings(Settings):
     @property
     def pretrained(self) -> bool:
         return self.weights != "none"
+
+
+class NetworkSettings(TrainingSettings):
+    """docs/networks.md explains each key."""
+
+    exclusive: Annotated[tuple[str, ...], Field(min_length=2)] | None = None
+    loss: OneOrMore[Annotated[str, one_of(*LOSSES, *REGRESSION_LOSSES)]] = ()
+    beta: PositiveFloat = 2.0
+    gamma: Annotated[float, Field(ge=0)] = 2.0
+    frozen_share: Annotated[float, Field(ge=0, lt=1)] | None = None

@@ -3,7 +3,10 @@
 import json
 import logging
 import math
+import shutil
 import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,9 +23,10 @@ from oof.models.networks.batches import (
     training_batches,
 )
 from oof.models.networks.heads import Head
+from oof.models.networks.probe import deal
 from oof.models.networks.saved import snapshot_path
 from oof.models.networks.schedules import SCHEDULES, split_epochs
-from oof.models.networks.settings import NetworkSettings
+from oof.models.networks.settings import NetworkSettings, TrainingSettings
 from oof.store import replacing
 
 if TYPE_CHECKING:
@@ -41,17 +45,31 @@ class Rows:
     def where(self, chosen: Array) -> "Rows":
         return Rows(self.rows[chosen], self.y[chosen], self.groups[chosen])
 
+    def split_for_early_stopping(
+        self, title: str, settings: TrainingSettings
+    ) -> tuple["Rows", "Rows"]:
+        """Early stopping watches a tenth of the training rows, never the fold that is predicted."""
+        watched = (deal(self.groups, 10) == 0) & bool(settings.patience and settings.epochs)
+        if watched.all():
+            raise OutfoldError(f"{title}: `patience` needs two or more groups to train on")
+        return self.where(~watched), self.where(watched)
+
 
 @dataclass(frozen=True)
-class Training:
+class Training(ABC):
     folder: Path
     title: str
     learner: "Learner"
-    settings: NetworkSettings
-    head: Head
+    settings: TrainingSettings
     pixels: Array
     train: Rows
     watched: Rows  # empty without early stopping
+
+    @abstractmethod
+    def batches(self, epoch: int) -> Iterator[tuple[Array, Array]]: ...
+
+    @abstractmethod
+    def watched_loss(self) -> float: ...
 
     def run(self) -> list[Record]:
         """Train from where a killed run left off, and return a record of each epoch."""
@@ -69,18 +87,10 @@ class Training:
                 self._checkpoint(history)
         return history
 
-    def snapshot_logits(self, rows: Array) -> list[Array]:
-        logits = []
-        for cycle in range(self.settings.cycles):
-            self.learner.load(snapshot_path(self.folder, cycle))
-            logits.append(self._logits(rows, self.settings.tta))
-        return logits
-
     def _epoch(self, epoch: int, cycle: range) -> Record:
         settings, started, losses = self.settings, time.perf_counter(), []
         steps = steps_per_epoch(len(self.train.rows), settings)
-        batches = training_batches(self.pixels, self.train.rows, self.train.y, settings, epoch)
-        for step, (x, y) in enumerate(prefetched(batches)):
+        for step, (x, y) in enumerate(prefetched(self.batches(epoch))):
             progress = (epoch - cycle.start + (step + 0.5) / steps) / len(cycle)
             rate = settings.learning_rate * SCHEDULES[settings.schedule](progress)
             losses.append(self.learner.step(x, y, rate))
@@ -90,17 +100,10 @@ class Training:
         record = {"epoch": epoch + 1, "loss": float(np.mean(losses)), "learning_rate": rate}
         line = f"{self.title}: epoch {epoch + 1}/{settings.epochs}, loss {record['loss']:.4f}"
         if settings.patience:
-            predictions = self.head.target.activate(self._logits(self.watched.rows, "none"))
-            record["watched_loss"] = float(
-                self.head.target.loss(self.watched.y, predictions).mean()
-            )
+            record["watched_loss"] = self.watched_loss()
             line += f", watched {record['watched_loss']:.4f}"
         log.info(f"{line}, {time.perf_counter() - started:.0f} s")
         return record
-
-    def _logits(self, rows: Array, tta: str) -> Array:
-        pictures = (self.pixels[row] for row in rows)
-        return mean_over_views(self.learner.logits, pictures, tta, self.settings.batch_size)
 
     def _checkpoint(self, history: list[Record]) -> None:
         with replacing(self.folder / "checkpoint.npz") as draft:
@@ -115,3 +118,37 @@ class Training:
             return []  # none yet, or a damaged one
         log.info(f"{self.title}: going on after epoch {history[-1]['epoch']}")
         return history
+
+
+@dataclass(frozen=True)
+class HeadTraining(Training):
+    settings: NetworkSettings
+    head: Head
+
+    def batches(self, epoch: int) -> Iterator[tuple[Array, Array]]:
+        return training_batches(self.pixels, self.train.rows, self.train.y, self.settings, epoch)
+
+    def watched_loss(self) -> float:
+        predictions = self.head.target.activate(self._logits(self.watched.rows, "none"))
+        return float(self.head.target.loss(self.watched.y, predictions).mean())
+
+    def snapshot_logits(self, rows: Array) -> list[Array]:
+        logits = []
+        for cycle in range(self.settings.cycles):
+            self.learner.load(snapshot_path(self.folder, cycle))
+            logits.append(self._logits(rows, self.settings.tta))
+        return logits
+
+    def _logits(self, rows: Array, tta: str) -> Array:
+        pictures = (self.pixels[row] for row in rows)
+        return mean_over_views(self.learner.logits, pictures, tta, self.settings.batch_size)
+
+
+def close_fold(folder: Path, history: Mapping[str, object]) -> None:
+    """Write history.json, and remove what only a killed run would need."""
+    (folder / "history.json").write_text(json.dumps(history, indent=1))
+    for leftover in [*folder.glob("checkpoint*"), *folder.glob(".*")]:
+        if leftover.is_dir():
+            shutil.rmtree(leftover)
+        else:
+            leftover.unlink()

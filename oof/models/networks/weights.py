@@ -7,14 +7,14 @@ from pathlib import Path
 
 from oof.errors import OutfoldError
 from oof.models.networks.registry import ARCHITECTURES
-from oof.models.networks.settings import NetworkSettings
+from oof.models.networks.settings import TrainingSettings
 from oof.store import Stage
 
 CLASSIFIERS = ("fc.", "head.", "pre_logits.", "classifier.", "AuxLogits.")
 NORMALISATION = "normalisation.json"
 
 
-def weights_stage(settings: NetworkSettings) -> Stage:
+def weights_stage(settings: TrainingSettings) -> Stage:
     """A stage whose folder holds `normalisation.json`, and a `weights.*` file if there is one."""
     source, known = settings.weights, ARCHITECTURES.get(settings.network)
     if source == "imagenet" and known and known.hub:

@@ -36,7 +36,7 @@ def backbone(blueprint: Blueprint, freeze: int = 0) -> tuple[KerasTensor, list[K
                 operation.trainable = False
         network = keras.Model(network.inputs[0], [end.output for end in ends])
     image = keras.Input(blueprint.shape, name="image")
-    maps = keras.tree.flatten(network(_normalised(image, blueprint)))
+    maps = keras.tree.flatten(network(normalised(image, blueprint)))
     return image, [_pooled(each) for each in maps]
 
 
@@ -71,7 +71,7 @@ def _pooled(features: KerasTensor) -> KerasTensor:
     return kinds[len(features.shape)](dtype="float32")(features)
 
 
-def _normalised(image: KerasTensor, blueprint: Blueprint) -> KerasTensor:
+def normalised(image: KerasTensor, blueprint: Blueprint) -> KerasTensor:
     bands, expected = blueprint.shape[2], blueprint.expected or ((0.0,), (1.0,))
     blue_first = False
     if blueprint.network.startswith(KERAS):

@@ -17,39 +17,26 @@ from oof.models.networks.engine.losses import summed_loss
 from oof.models.networks.engine.precision import building_in
 from oof.models.networks.heads import Head
 from oof.models.networks.probe import Probe
-from oof.models.networks.settings import NetworkSettings
+from oof.models.networks.settings import NetworkSettings, TrainingSettings
 from oof.store import replacing
 
 
 class Learner:
-    def __init__(
-        self, blueprint: Blueprint, outputs: int, activation: str, settings: NetworkSettings
-    ) -> None:
-        # Batch norm that never trains is a standardisation whose moments can be set.
-        self._standardise = layers.BatchNormalization(
-            center=False, scale=False, epsilon=0.0, trainable=False, dtype="float32"
-        )
-        self._dense = layers.Dense(outputs, kernel_initializer="zeros", dtype="float32")
-        with building_in(blueprint.precision):
-            keras.utils.set_random_seed(blueprint.seed)
-            image, pooled = backbone(blueprint, settings.freeze)
-            logits = self._dense(self._standardise(joined(pooled)))
-            self._trained = keras.Model(image, logits)
-            self._plain = keras.Model(image, logits)  # the same layers, saved without an optimiser
-        for layer in all_layers(self._trained):
-            if isinstance(layer, layers.BatchNormalization):
-                layer.momentum = 0.9  # Keras's 0.99 lags far behind in a short run
-                if settings.batch_norm == "frozen":
-                    layer.trainable = False
+    """`trained` is what the loss sees. `plain` has the same layers, and is what is saved."""
 
+    def __init__(
+        self, trained: keras.Model, plain: keras.Model, loss: object, settings: TrainingSettings
+    ) -> None:
+        self._trained, self._plain = trained, plain
+        for layer in batch_norms(trained):
+            layer.momentum = 0.9  # Keras's 0.99 lags far behind in a short run
         optimizer = keras.optimizers.AdamW(settings.learning_rate, settings.weight_decay)
         optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
-        loss = summed_loss(settings.loss, activation, settings.beta, settings.gamma)
-        self._trained.compile(optimizer, loss)
-        self._variables = list(self._plain.variables)
+        trained.compile(optimizer, loss)
+        self._variables = list(plain.variables)
         if settings.epochs:
-            self._trained.optimizer.build(self._trained.trainable_variables)
-            self._variables += self._trained.optimizer.variables
+            trained.optimizer.build(trained.trainable_variables)
+            self._variables += trained.optimizer.variables
         self.initial = self.state()
 
     def state(self) -> list[Array]:
@@ -62,14 +49,11 @@ class Learner:
         for variable, value in zip(self._variables, state, strict=True):
             variable.assign(value)
 
-    def start_from(self, probe: Probe) -> None:
-        self._standardise.set_weights([probe.mean, probe.spread**2])
-        self._dense.set_weights([probe.kernel, probe.bias])
-
     def step(self, x: Array, y: Array, learning_rate: float) -> float:
         self._trained.optimizer.learning_rate = learning_rate
         self._trained.reset_metrics()
-        return float(self._trained.train_on_batch(x, y))
+        truth = keras.tree.map_structure(lambda _: y, self._trained.output)
+        return float(self._trained.train_on_batch(x, truth, return_dict=True)["loss"])
 
     def logits(self, x: Array) -> Array:
         return self._plain.predict_on_batch(x)
@@ -82,10 +66,41 @@ class Learner:
         self._plain.load_weights(path)
 
 
-_build = lru_cache(maxsize=1)(Learner)
+class HeadLearner(Learner):
+    """A backbone with one dense layer on its pooled features."""
+
+    def __init__(
+        self, blueprint: Blueprint, outputs: int, activation: str, settings: NetworkSettings
+    ) -> None:
+        # Batch norm that never trains is a standardisation whose moments can be set.
+        self._standardise = layers.BatchNormalization(
+            center=False, scale=False, epsilon=0.0, trainable=False, dtype="float32"
+        )
+        self._dense = layers.Dense(outputs, kernel_initializer="zeros", dtype="float32")
+        with building_in(blueprint.precision):
+            keras.utils.set_random_seed(blueprint.seed)
+            image, pooled = backbone(blueprint, settings.freeze)
+            logits = self._dense(self._standardise(joined(pooled)))
+        trained = keras.Model(image, logits)
+        if settings.batch_norm == "frozen":
+            for layer in batch_norms(trained):
+                layer.trainable = False
+        loss = summed_loss(settings.loss, activation, settings.beta, settings.gamma)
+        super().__init__(trained, keras.Model(image, logits), loss, settings)
+
+    def start_from(self, probe: Probe) -> None:
+        self._standardise.set_weights([probe.mean, probe.spread**2])
+        self._dense.set_weights([probe.kernel, probe.bias])
 
 
-def fresh_learner(blueprint: Blueprint, head: Head, settings: NetworkSettings) -> Learner:
+def batch_norms(model: keras.Model) -> list[layers.BatchNormalization]:
+    return [layer for layer in all_layers(model) if isinstance(layer, layers.BatchNormalization)]
+
+
+_build = lru_cache(maxsize=1)(HeadLearner)
+
+
+def fresh_learner(blueprint: Blueprint, head: Head, settings: NetworkSettings) -> HeadLearner:
     learner = _build(blueprint, head.outputs, head.target.activation, settings)
     learner.restore(learner.initial)
     return learner
