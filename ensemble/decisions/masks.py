@@ -1,0 +1,130 @@
+"""From probabilities to a mask: a pixel threshold, and two reasons to blank the whole of it.
+
+One pass over an image leaves its profile: its area and its hits at every threshold. Any decision
+can be scored from the profiles alone, so the search never looks at a pixel again.
+"""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from pydantic import BaseModel
+
+from ensemble.decisions.rules import splits
+from oof.arrays import Array
+from oof.metrics.masks import Overlap
+from oof.tables.masks import TOP
+
+HUNDREDTHS = np.arange(1, 100)
+THRESHOLDS = HUNDREDTHS / 100
+HIGHEST_OFF = TOP * HUNDREDTHS // 100  # for each threshold, the highest level not above it
+PRESENCES = np.arange(20) / 20
+PROFILE = np.dtype([("area", "i4", 99), ("hits", "i4", 99), ("presence", "f4")])
+# For each rule, from the simplest up: whether it searches the threshold, and the area.
+RULES = {"half": (0, 0), "threshold": (1, 0), "area": (0, 1), "joint": (1, 1)}
+
+
+class MaskDecision(BaseModel):
+    threshold: float = 0.5  # a pixel is on above it
+    area: int = 0  # a mask of fewer pixels is blanked
+    presence: float = 0  # so is one whose chance of not being empty is lower
+
+    def __str__(self) -> str:
+        blanked = [f"under {self.area} pixels"] * (self.area > 1)
+        blanked += [f"if over {1 - self.presence:.0%} likely empty"] * (self.presence > 0)
+        return f"p > {self.threshold}" + f", blank {' or '.join(blanked)}" * bool(blanked)
+
+    def mask(self, levels: Array, presence: float = 1) -> Array:
+        on = levels > HIGHEST_OFF[_step(self.threshold)]
+        return on & self._keeps(np.count_nonzero(on), presence)
+
+    def __call__(self, profiles: Array) -> Array:
+        """The area and the hits of what `mask` would give: (rows, 2)."""
+        area, hits = (profiles[name][:, _step(self.threshold)] for name in ("area", "hits"))
+        return np.column_stack([area, hits]) * self._keeps(area, profiles["presence"])[:, None]
+
+    def _keeps(self, area: Array | int | np.intp, presence: Array | float) -> Array:
+        return (area >= self.area) & (np.asarray(presence, float) >= self.presence)
+
+
+MaskRule: TypeAlias = Callable[[Array, Array, Array | None], list[MaskDecision]]
+
+
+def profile(levels: Array, true: Array) -> Array:
+    """One record of PROFILE. Only an emptiness stacker lowers its presence from 1."""
+
+    def above(values: Array) -> Array:
+        return values.size - np.bincount(values, minlength=TOP + 1).cumsum()[HIGHEST_OFF]
+
+    return np.array((above(levels.ravel()), above(levels[true]), 1), PROFILE)
+
+
+def area_grid(profiles: Array) -> Array:
+    """0, and then steps of a quarter or so up to the largest predicted area."""
+    largest = max(profiles["area"].max(), 1)
+    return np.unique(np.append(0, np.rint(2 ** np.arange(0, np.log2(largest), 1 / 3))).astype(int))
+
+
+def grid_scores(
+    metric: Overlap, true: Array, profiles: Array, thresholds: Array, areas: Array
+) -> Array:
+    """The mean score under each least area and threshold: (areas, thresholds)."""
+    area, hits = (profiles[name][:, _step(thresholds)] for name in ("area", "hits"))
+    return _blanking_scores(metric, true, area, hits, area, areas)
+
+
+def search(
+    metric: Overlap, true: Array, profiles: Array, thresholds: Array, areas: Array
+) -> MaskDecision:
+    """The best decision on the grid. Ties go to less blanking, and to a threshold near a half."""
+    thresholds = thresholds[np.argsort(abs(_step(thresholds) - _step(0.5)), kind="stable")]
+    area, hits = MaskDecision(threshold=thresholds[0])(profiles).T[..., None]
+    by_presence = _blanking_scores(
+        metric, true, area, hits, profiles["presence"][:, None], PRESENCES
+    )
+    presence = PRESENCES[_first_best(by_presence)[0]]
+    kept = profiles.copy()
+    kept[profiles["presence"] < presence] = 0
+    row, column = _first_best(grid_scores(metric, true, kept, thresholds, areas))
+    return MaskDecision(threshold=thresholds[column], area=areas[row], presence=presence)
+
+
+def mask_rules(metric: Overlap, rule: str | float, area: int | None) -> dict[str, MaskRule]:
+    """The rules that compete. A number for `rule` fixes the threshold, and `area` the area."""
+
+    def searching(thresholds: Array, free_area: int) -> MaskRule:
+        def fit(true: Array, profiles: Array) -> MaskDecision:
+            areas = area_grid(profiles) if free_area and area is None else np.array([area or 0])
+            return search(metric, true, profiles, thresholds, areas)
+
+        return lambda y, p, folds: [fit(y[rows], p[rows]) for rows in splits(folds)]
+
+    if not isinstance(rule, str):
+        return {f"cut {rule}": searching(np.array([rule]), False)}
+    return {
+        name: searching(THRESHOLDS if free_threshold else np.array([0.5]), free_area)
+        for name, (free_threshold, free_area) in RULES.items()
+        if rule == name or (rule == "auto" and not (free_area and area is not None))
+    }
+
+
+def _blanking_scores(
+    metric: Overlap, true: Array, area: Array, hits: Array, gate: Array, cuts: Array
+) -> Array:
+    """Mean scores, (cuts, columns), where a mask is blanked once the cut exceeds its gate."""
+    nothing = np.zeros((len(true), 1), int)
+    kept = metric.of_counts(true[:, None], area, hits)
+    change = metric.of_counts(true[:, None], nothing, nothing) - kept
+    columns = kept.shape[1]
+    cell = np.searchsorted(cuts, gate, "right") * columns + np.arange(columns)
+    changes = np.bincount(cell.ravel(), change.ravel(), (len(cuts) + 1) * columns)
+    return (kept.sum(axis=0) + changes.reshape(-1, columns)[:-1].cumsum(axis=0)) / len(true)
+
+
+def _first_best(scores: Array) -> tuple[int, int]:
+    """Equal scores may differ in their last digits, having been summed in another order."""
+    return divmod(int(np.argmax(scores >= scores.max() - 1e-12)), scores.shape[1])
+
+
+def _step(threshold: Array | float) -> Array:
+    return np.rint(np.multiply(threshold, 100)).astype(int) - 1

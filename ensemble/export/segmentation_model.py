@@ -1,0 +1,112 @@
+"""An exported segmentation model."""
+
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ensemble.decisions.masks import MaskDecision
+from ensemble.export.model import CARD, Card, Model, Paths, as_paths, images_by_id
+from ensemble.stacking.masks import MaskSources, MaskStack
+from oof.arrays import Array
+from oof.data import run_length
+from oof.data.files import read_sheet
+from oof.data.masks import read_sizes
+from oof.data.metadata import Feature, Metadata, feature_matrix
+from oof.data.names import locate, pick
+from oof.errors import OutfoldError, some
+from oof.models.imported.masks import find_masks, list_masks, read_levels
+from oof.models.networks import unet
+from oof.tables.masks import TOP, read_masks, write_masks
+
+
+class MaskCard(Card):
+    id: str
+    header: tuple[str, ...]
+    sources: dict[str, list[int]]  # each model's folds; none where the user brings its masks
+    own: int
+    features: list[Feature]
+    chosen: str
+    decision: MaskDecision
+
+    def fold_folders(self, export: Path, name: str) -> list[Path]:
+        home = export / "networks" / str(list(self.sources).index(name))
+        return [home / f"fold-{fold}" for fold in self.sources[name]]
+
+    def frame(
+        self, ids: list[str], stack: MaskStack, sources: MaskSources, probabilities: bool
+    ) -> pl.DataFrame:
+        """Codes; or, as a mask does not fit a cell, two figures about its probabilities."""
+        made = stack.predict(self.chosen, sources)
+        if probabilities:
+            rows = [(min(levels.max() / TOP, p), levels.mean() / TOP) for levels, p in made]
+            figures = pl.DataFrame(rows, ["present", "coverage"], orient="row")
+            return figures.insert_column(0, pl.Series(self.id, ids))
+        codes = [run_length.encode(self.decision.mask(*each)) for each in made]
+        return pl.DataFrame({name: ids if name == self.id else codes for name in self.header})
+
+
+class SegmentationModel(Model):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.card = MaskCard.model_validate_json((folder / CARD).read_bytes())
+        self.stack = MaskStack.load(folder / "stack")
+
+    def predict(
+        self,
+        images: Paths = (),
+        tables: Mapping[str, Any] | None = None,
+        metadata: Paths = (),
+        ids: Sequence[str] | None = None,
+        probabilities: bool = False,
+    ) -> pl.DataFrame:
+        with self._sources(images, tables or {}, metadata, ids) as (ids, sources):
+            return self.card.frame(ids, self.stack, sources, probabilities)
+
+    def probability_masks(
+        self, images: Paths = (), tables: Mapping[str, Any] | None = None, metadata: Paths = ()
+    ) -> Iterator[tuple[str, Array]]:
+        """Each image's id and its pixels' probabilities, before any threshold or blanking."""
+        with self._sources(images, tables or {}, metadata, None) as (ids, sources):
+            masks = sources.candidate(self.card.chosen, self.stack.weights)
+            yield from zip(ids, (levels / TOP for levels in masks), strict=True)
+
+    @contextmanager
+    def _sources(
+        self, images: Paths, tables: Mapping[str, Any], metadata: Paths, ids: Sequence[str] | None
+    ) -> Iterator[tuple[list[str], MaskSources]]:
+        card, files = self.card, images_by_id(images)
+        wanted = [name for name, folds in card.sources.items() if not folds]
+        if set(tables) != set(wanted):
+            raise OutfoldError(
+                f"{self.folder}: this model takes the masks {some(wanted, 100) or '(none)'}, and "
+                f"was given {some(tables) or 'none'}; pass each as --table NAME=FOLDER"
+            )
+        if len(wanted) < len(card.sources) and not files:
+            raise OutfoldError(f"{self.folder}: this model has networks; pass --images")
+        listed = {name: list_masks(Path(tables[name])) for name in wanted}
+        ids = list(ids or files or listed[wanted[0]])
+        brought = {name: find_masks(ids, Path(tables[name]), listed[name]) for name in wanted}
+        at, paths = locate(ids, list(files)), list(files.values())
+        if files and (at < 0).any():
+            raise OutfoldError(f"no image for {some(pick(ids, at < 0))}; add its folder")
+        paths = [paths[row] for row in at] if files else brought[wanted[0]]
+        sheets = [read_sheet(path, card.id) for path in as_paths(metadata)]
+        extra = feature_matrix(card.features, Metadata(sheets, card.id), ids)
+
+        sizes = read_sizes(paths)
+        with tempfile.TemporaryDirectory() as scratch:
+            folders = [Path(scratch, str(position)) for position in range(len(card.sources))]
+            for name, folder in zip(card.sources, folders, strict=True):
+                if name in brought:
+                    write_masks(folder, read_levels(brought[name], sizes), sizes)
+                else:
+                    unet.predict(folder, card.fold_folders(self.folder, name), paths, sizes)
+
+            def read() -> Iterator[Sequence[Array]]:
+                return zip(*map(read_masks, folders), strict=True)
+
+            yield ids, MaskSources(list(card.sources), card.own, read, extra)

@@ -1,0 +1,79 @@
+"""The recipe's sections for segmentation."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from ensemble.decisions.masks import RULES, THRESHOLDS
+from ensemble.pipeline.recipe import Recipe
+from ensemble.pipeline.table_recipe import StackSettings
+from oof.errors import some, suggest
+from oof.learners import LEARNERS
+from oof.models.imported.masks import ImportedMasks
+from oof.models.networks.unet import UnetSettings
+from oof.settings import OneOrMore, Settings, closest
+
+
+class EmptinessSettings(StackSettings):
+    learners: OneOrMore[Any] = ("lightgbm", "xgboost")
+
+    @field_validator("learners")
+    @classmethod
+    def _built_in(cls, learners: tuple[Any, ...]) -> tuple[Any, ...]:
+        for name in map(str, learners):
+            if name not in LEARNERS:
+                raise ValueError(f"unknown learner {name!r}; {suggest(name, LEARNERS)}")
+        return learners
+
+
+class MaskDecideSettings(Settings):
+    rule: str | float = "auto"
+    area: NonNegativeInt | None = None
+
+    @field_validator("rule")
+    @classmethod
+    def _known_rule(cls, rule: str | float) -> str | float:
+        if isinstance(rule, str) and rule not in ("auto", *RULES):
+            raise ValueError(f"unknown rule {rule!r}; {suggest(rule, ['auto', *RULES])}")
+        if not isinstance(rule, str) and rule not in THRESHOLDS:
+            raise ValueError(f"a threshold is a whole hundredth from 0.01 to 0.99, not {rule}")
+        return rule
+
+    @model_validator(mode="after")
+    def _area_is_searched_or_fixed(self) -> Self:
+        if self.area is not None and self.rule in ("area", "joint"):
+            raise ValueError(f"the rule {some([self.rule])} searches the area; remove `area`")
+        return self
+
+
+def _network_or_folders(given: Any, info: ValidationInfo) -> Any:
+    if not isinstance(given, dict):
+        raise ValueError("each base model is a table of its own, as in [base.unet]")
+    kind = closest((UnetSettings, ImportedMasks), given)
+    return kind.model_validate(given, context=info.context)
+
+
+class SegmentationRecipe(Recipe):
+    base: dict[str, Annotated[Any, BeforeValidator(_network_or_folders)]] = Field(min_length=1)
+    stack: EmptinessSettings = EmptinessSettings()
+    decide: MaskDecideSettings = MaskDecideSettings()
+
+    @model_validator(mode="after")
+    def _names_are_free(self) -> Self:
+        self.stack.check_table_names(list(self.base))
+        return self
+
+    @property
+    def networks(self) -> dict[str, UnetSettings]:
+        return {name: base for name, base in self.base.items() if isinstance(base, UnetSettings)}
+
+    @property
+    def imported(self) -> dict[str, ImportedMasks]:
+        return {name: base for name, base in self.base.items() if name not in self.networks}

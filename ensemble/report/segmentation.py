@@ -1,0 +1,121 @@
+"""Findings for segmentation."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ensemble.decisions.masks import THRESHOLDS, grid_scores
+from ensemble.pipeline.segmentation_job import SegmentationJob
+from ensemble.report.findings import Curve, Findings, Mistake
+from ensemble.report.tables import MISTAKES, THUMBNAIL, thumbnail
+from ensemble.stacking.mask_blend import fit_weights, held_out_weights
+from oof.arrays import Array
+from oof.data.images_decode import read_image, resize
+from oof.metrics import Resampler, Scores
+from oof.tables.masks import TOP
+
+SAMPLE_IMAGES, SAMPLE_PIXELS = 500, 100
+COVERAGES = ("empty", *(f"{low} to {low + 10}%" for low in range(0, 100, 10)))
+COLOURS = np.array([(0, 0, 0), (235, 60, 50), (50, 120, 255), (40, 200, 90)])
+
+
+def findings(job: SegmentationJob) -> Findings:
+    shared, true, metric = job.tables.shared, job.scored, job.metric
+    names, profiles, card = list(shared.status), job.profiles(), job.card()
+    products = np.load(job.stack_folder / "products.npy")
+    scores = metric.terms(true.areas, job.held_out())[:, 0]
+    classes = zip(COVERAGES, shared.truth.target.strata(shared.truth.y).T, strict=True)
+    areas = np.unique([0, card.decision.area])
+    curves = grid_scores(metric, true.areas, profiles[card.chosen], THRESHOLDS, areas)
+    return Findings(
+        errors={n: 1 - metric.terms(true.areas, card.decision(profiles[n]))[:, 0] for n in names},
+        weights=dict(zip(names, fit_weights(products).tolist(), strict=True)),
+        drop_costs=_drop_costs(names, products, Resampler(shared.folds, shared.groups)),
+        parts={name: float(scores[rows].mean()) for name, rows in classes if rows.any()},
+        parts_title=f"{job.data.metric_name} by the true mask's coverage",
+        thresholds={
+            f"blank under {area} pixels" if area else "no blanking": Curve(THRESHOLDS, curve)
+            for area, curve in zip(areas, curves, strict=True)
+        },
+        thresholds_title=f"{job.data.metric_name} as the pixel threshold moves",
+        calibration=_calibration(job, products),
+        mistakes=_mistakes(job, products, scores),
+        shift=_coverages(job),
+    )
+
+
+def overlay(picture: Array, predicted: Array, true: Array) -> Array:
+    """Green where both masks are on, red where only the predicted is, blue where it misses."""
+    kinds = predicted + 2 * true
+    tinted = np.where(kinds[..., None] > 0, 0.55 * picture + 0.45 * COLOURS[kinds], picture)
+    scale = max(THUMBNAIL) / max(true.shape)
+    height, width = (max(round(side * scale), 1) for side in true.shape)
+    return resize(tinted.astype(np.uint8), (height, width))
+
+
+def _drop_costs(
+    names: list[str], products: Array, resampler: Resampler
+) -> dict[str, tuple[float, float]]:
+    """The blend's held-out squared error without each model, less that with them all."""
+
+    def held_out(models: Array) -> Scores:
+        among = products[:, models][:, :, models]
+        weights = held_out_weights(among, resampler.folds)
+        errors = np.einsum("ni,nij,nj->n", weights, among, weights)
+        return Scores(resampler.sums(errors) / resampler.rows, resampler.k, greater=False)
+
+    models = np.arange(len(names))
+    costs = {
+        name: held_out(models).gain(held_out(models[models != model]))
+        for model, name in enumerate(names if names[1:] else [])
+    }
+    return {name: (cost.score(), cost.error()) for name, cost in costs.items()}
+
+
+def _chosen_masks(job: SegmentationJob, products: Array, rows: Array) -> Iterator[Array]:
+    weights = held_out_weights(products, job.tables.shared.folds)[rows]
+    ids = [job.scored_ids()[row] for row in rows]
+    sources = job.sources(lambda: job.tables.oof(rows), ids)
+    return sources.candidate(job.board().chosen.name, weights)
+
+
+def _calibration(job: SegmentationJob, products: Array) -> Curve:
+    rows, rng, pairs = _sample(len(job.scored)), np.random.default_rng(0), []
+    for row, levels in zip(rows, _chosen_masks(job, products, rows), strict=True):
+        pixels = rng.integers(levels.size, size=SAMPLE_PIXELS)
+        pairs.append([levels.flat[pixels] / TOP, job.scored[row].flat[pixels]])
+    return Curve(*np.hstack(pairs))
+
+
+def _mistakes(job: SegmentationJob, products: Array, scores: Array) -> list[Mistake]:
+    true, card = job.scored, job.card()
+    area, hits = job.held_out().T
+    worst = np.lexsort((2 * hits - area - true.areas, scores))[:MISTAKES]
+    mistakes = []
+    for row, levels in zip(worst, _chosen_masks(job, products, worst), strict=True):
+        picture = np.full((*levels.shape, 3), TOP // 2, np.uint8)
+        if job.image_folders:
+            picture = thumbnail(read_image(job.train_images.paths[job.tables.rows[row]]))
+        predicted = card.decision.mask(levels) & (area[row] > 0)
+        caption = (
+            f"{scores[row]:.2f}: {(predicted & true[row]).sum():,} pixels found (green), "
+            f"{(true[row] & ~predicted).sum():,} missed (blue), "
+            f"{(predicted & ~true[row]).sum():,} false (red)"
+        )
+        mistakes.append(
+            Mistake(job.scored_ids()[row], caption, overlay(picture, predicted, true[row]))
+        )
+    return mistakes
+
+
+def _coverages(job: SegmentationJob) -> dict[str, tuple[Array, Array]]:
+    """Each model's mean probability per image, out of fold and on the test images."""
+    if not job.test_ids or not all(base.test for base in job.recipe.imported.values()):
+        return {}
+    readers = job.tables.oof(_sample(len(job.scored))), job.tables.test(_sample(len(job.test_ids)))
+    oof, test = (np.array([[m.mean() / TOP for m in masks] for masks in each]) for each in readers)
+    return {name: (oof[:, at], test[:, at]) for at, name in enumerate(job.tables.shared.status)}
+
+
+def _sample(count: int) -> Array:
+    return np.arange(0, count, -(-count // SAMPLE_IMAGES))

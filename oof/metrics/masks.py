@@ -1,0 +1,38 @@
+"""Metrics of masks. Each scores an image from three counts of pixels, and is 1 if all are 0."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from oof.arrays import Array
+from oof.metrics.base import Additive, ratio
+
+
+def iou(true: Array, predicted: Array, shared: Array) -> Array:
+    return ratio(shared, true + predicted - shared) + (true + predicted == 0)
+
+
+def dice(true: Array, predicted: Array, shared: Array) -> Array:
+    return ratio(2 * shared, true + predicted) + (true + predicted == 0)
+
+
+def salt_iou(true: Array, predicted: Array, shared: Array) -> Array:
+    """The share of the thresholds 10/20 to 19/20 that the IoU exceeds, counted in integers."""
+    union = np.asarray(true + predicted - shared, np.int64)
+    most_twentieths = (20 * np.asarray(shared, np.int64) - 1) // np.maximum(union, 1)
+    return np.maximum(most_twentieths - 9, 0) / 10 + (union == 0)
+
+
+@dataclass(frozen=True)
+class Overlap(Additive):
+    """The mean over images. The truth is an area per row; a prediction, an area and its hits."""
+
+    of_counts: Callable[[Array, Array, Array], Array]
+    decided = True
+
+    def terms(self, y: Array, predicted: Array) -> Array:
+        return self.of_counts(y, *predicted.T)[:, None]
+
+
+MASK_METRICS = {"salt_iou": Overlap(salt_iou), "iou": Overlap(iou), "dice": Overlap(dice)}

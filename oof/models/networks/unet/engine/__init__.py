@@ -1,0 +1,3 @@
+"""The part of the U-Nets that touches Keras."""
+
+import oof.models.networks.engine  # noqa: F401 (imports Keras without its chatter)

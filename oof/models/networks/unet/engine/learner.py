@@ -1,0 +1,48 @@
+"""A compiled U-Net that a worker builds once and sets back for each fold."""
+
+from functools import lru_cache
+
+import keras
+from keras import layers
+
+from oof.models.networks.blueprint import Blueprint
+from oof.models.networks.engine.learner import Learner
+from oof.models.networks.engine.losses import Loss
+from oof.models.networks.engine.precision import building_in
+from oof.models.networks.unet.engine.architecture import unet
+from oof.models.networks.unet.engine.losses import mask_loss, presence_loss
+from oof.models.networks.unet.settings import UnetSettings
+
+
+class UnetLearner(Learner):
+    """It trains on logits. What it saves gives probabilities: of a pixel if its mask is not
+    empty, times that of a mask that is not."""
+
+    def __init__(self, blueprint: Blueprint, settings: UnetSettings) -> None:
+        with building_in(blueprint.precision):
+            keras.utils.set_random_seed(blueprint.seed)
+            image, logits = unet(blueprint, settings)
+        parts = [layers.Activation("sigmoid", dtype="float32")(each) for each in logits]
+        plain = keras.Model(image, layers.Multiply()(parts) if settings.classifier else parts[0])
+        self._classifier, self._names = settings.classifier, settings.loss
+        super().__init__(keras.Model(image, logits), plain, self._losses(), settings)
+
+    def use(self, names: tuple[str, ...]) -> None:
+        """Go on with these losses, and the same optimiser."""
+        if names != self._names:
+            self._names = names
+            self._trained.compile(self._trained.optimizer, self._losses(), auto_scale_loss=False)
+
+    def _losses(self) -> list[Loss]:
+        if self._classifier:
+            return [mask_loss(self._names, empty_weight=0), presence_loss]
+        return [mask_loss(self._names)]
+
+
+_build = lru_cache(maxsize=1)(UnetLearner)
+
+
+def fresh_learner(blueprint: Blueprint, settings: UnetSettings) -> UnetLearner:
+    learner = _build(blueprint, settings)
+    learner.restore(learner.initial)
+    return learner
