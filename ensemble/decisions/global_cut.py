@@ -7,6 +7,7 @@ from oof.metrics import Counted, Metric
 
 STEP, REACH = 0.02, 12  # the cuts tried are this far apart in logits, out to this logit
 CUTS = np.append(-1e-6, 1 / (1 + np.exp(-np.arange(-REACH, REACH, STEP))))
+SMOOTHING, NOISE = 0.5, 0.2
 PLAIN_CUTS = np.arange(1, 50) / 50  # for a metric that must be called at each
 
 
@@ -18,19 +19,17 @@ def best_cuts(y: Array, p: Array, metric: Metric, folds: Array | None) -> list[f
         sign = 1 if metric.greater else -1
         splits = [part != fold for fold in range(-1, k)]
         curves = [[sign * metric(y[rows], p[rows] > cut) for cut in PLAIN_CUTS] for rows in splits]
-        return [_peak(np.array(curve), PLAIN_CUTS) for curve in curves]
+        return [float(PLAIN_CUTS[np.nanargmax(curve)]) for curve in curves]
     sums, rows = sums_at_cuts(y, p, metric, part), np.bincount(part)
-    total = sums.sum(axis=0)
-    splits = [(total, len(y))] + [(total - sums[fold], len(y) - rows[fold]) for fold in range(k)]
-    return [_peak(metric.combine(kept, np.full(len(CUTS), n)), CUTS) for kept, n in splits]
+    total, spread = sums.sum(axis=0), float(_levels(p[:: max(len(p) // 2000, 1)]).std())
+    kept = [(total, len(y))] + [(total - sums[fold], len(y) - rows[fold]) for fold in range(k)]
+    return [_peak(metric.combine(own, np.full(len(CUTS), n)), n, spread) for own, n in kept]
 
 
 def sums_at_cuts(y: Array, p: Array, metric: Counted, part: Array) -> Array:
     """The metric's sums for each part of the rows and each cut: (parts, cuts, terms)."""
     parts, labels = part.max() + 1, y.shape[1]
-    clipped = np.clip(p, 1e-7, 1 - 1e-7)
-    logit = np.log(clipped / (1 - clipped))
-    level = np.clip(np.ceil((logit + REACH) / STEP), 0, len(CUTS) - 1).astype(np.int16)
+    level = _levels(p)
 
     def from_level_up(level: Array, weights: Array | None, by_label: bool = False) -> Array:
         width = labels if by_label else 1
@@ -51,6 +50,20 @@ def sums_at_cuts(y: Array, p: Array, metric: Counted, part: Array) -> Array:
     return all_off + from_level_up(ranked >> 1, np.diff(scores, axis=1))
 
 
-def _peak(curve: Array, cuts: Array) -> float:
-    best = np.flatnonzero(curve >= np.nanmax(curve) - 1e-12)
-    return float(cuts[best[len(best) // 2]])
+def _levels(p: Array) -> Array:
+    """The position of the highest cut that each value exceeds."""
+    clipped = np.clip(p, 1e-7, 1 - 1e-7)
+    logit = np.log(clipped / (1 - clipped))
+    return np.clip(np.ceil((logit + REACH) / STEP), 0, len(CUTS) - 1).astype(np.int16)
+
+
+def _peak(curve: Array, rows: int, spread: float) -> float:
+    """The curve is jagged, and its very top is luck. Of the cuts within noise of that top, take
+    the one where the smoothed curve is highest."""
+    width = max(SMOOTHING * spread * rows**-0.2, 0.1)
+    reach = int(3 * width)
+    kernel = np.exp(-np.square(np.arange(-reach, reach + 1) / width) / 2)
+    smooth = np.convolve(np.pad(curve, reach, mode="edge"), kernel / kernel.sum(), mode="valid")
+    smooth[curve < curve.max() - NOISE / np.sqrt(rows)] = -np.inf
+    best = np.flatnonzero(smooth >= smooth.max() - 1e-12)
+    return float(CUTS[best[len(best) // 2]])

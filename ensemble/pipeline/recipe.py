@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeInt, ValidationError, model_validator
 
 from ensemble.tasks import task_named
 from oof.errors import OutfoldError
+from oof.folds.splitters import MAX_FOLDS
 from oof.settings import OneOrMore, RecipePath, Settings
 
 
@@ -36,7 +37,7 @@ class DataSettings(Settings):
 
 
 class FoldSettings(Settings):
-    k: int = Field(default=5, ge=2, le=100)
+    k: int = Field(default=5, ge=2, le=MAX_FOLDS)
     seed: NonNegativeInt = 0
     group: str | None = None
     group_overlaps: bool = False

@@ -124,7 +124,7 @@ def _histories(job: Job) -> dict[str, dict[str, list[Curve]]]:
     histories: dict[str, dict[str, list[Curve]]] = defaultdict(lambda: defaultdict(list))
     for stage in walk(job.stages):
         path = job.store.folder(stage) / "history.json"
-        epochs = json.loads(path.read_bytes()) if path.exists() else []
+        epochs = json.loads(path.read_bytes()).get("epochs", []) if path.exists() else []
         for name in epochs[0] if epochs else ():
             if "loss" in name:
                 values = np.array([epoch[name] for epoch in epochs], float)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from oof.arrays import Array
-from oof.data.sheet import Sheet
+from oof.data.sheet import Sheet, refuse_too_many
 from oof.errors import OutfoldError, some, suggest
 
 ID_NAME = re.compile(r"(^|_)(ids?|names?|files?|filenames?)$|(?-i:(?<=[a-z])I[dD])$", re.IGNORECASE)
@@ -23,7 +23,7 @@ def is_array_file(path: Path) -> bool:
 
 def load_arrays(path: Path) -> dict[str, Array]:
     try:
-        loaded = np.load(path)
+        loaded = np.load(path, mmap_mode="r")
         return {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
     except (ValueError, EOFError, OSError, zipfile.BadZipFile) as error:
         if "pickle" not in str(error):
@@ -42,6 +42,7 @@ def read_array(path: Path, name: str | None, test: bool) -> list[Sheet]:
         raise OutfoldError(
             f"{path}: expected numbers shaped (rows, labels), not {values.dtype} {values.shape}"
         )
+    refuse_too_many(path, len(values))
     parts = list(values) if values.ndim == 3 else [values]
     beside = {}
     for column, pattern in (("id", ID_NAME), ("fold", re.compile("fold"))):

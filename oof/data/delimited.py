@@ -12,9 +12,10 @@ from fsspec.compression import compr
 from fsspec.utils import infer_compression
 
 from oof.data.dialect import Dialect, sniff
-from oof.data.sheet import UNNAMED, Sheet
+from oof.data.sheet import MAX_ROWS, UNNAMED, Sheet, refuse_too_many
 from oof.errors import OutfoldError, some
 
+MAX_BYTES = 4 << 30
 FRACTION = re.compile(r"-?(0\.\d+|\d{1,2}\.\d{3,}|\d(\.\d+)?[eE]-\d+)")
 
 
@@ -58,7 +59,18 @@ def read_delimited(path: Path, expect: str | None, fractions: bool) -> Sheet:
 
 def _text_bytes(path: Path) -> bytes:
     with path.open("rb") as file:
-        data = compr[infer_compression(path.name.lower())](file, mode="r").read()
+        stream = compr[infer_compression(path.name.lower())](file, mode="r")
+        size = path.stat().st_size
+        if stream is not file:
+            size = stream.seek(MAX_BYTES + 1)  # unpacks without keeping, and stops at the end
+            stream.seek(0)
+        if size > MAX_BYTES:
+            raise OutfoldError(
+                f"{path}: past the limit of {MAX_BYTES >> 30} GB of text; use Parquet"
+            )
+        data = stream.read()
+    if len(data) > MAX_ROWS:
+        refuse_too_many(path, np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")) - 1)
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     try:

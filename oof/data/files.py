@@ -14,7 +14,7 @@ from fsspec.utils import infer_compression
 
 from oof.data.delimited import read_delimited
 from oof.data.names import natural_order
-from oof.data.sheet import UNNAMED, Sheet
+from oof.data.sheet import UNNAMED, Sheet, refuse_too_many
 from oof.errors import OutfoldError
 from oof.store import replacing
 
@@ -98,6 +98,7 @@ def _is_parquet(path: Path) -> bool:
 
 
 def _read_parquet(path: Path) -> Sheet:
+    refuse_too_many(path, pl.scan_parquet(path, glob=False).select(pl.len()).collect().item())
     frame = pl.read_parquet(path, glob=False)
     frame = frame.rename({"__index_level_0__": f"{UNNAMED}0"}, strict=False)
     return Sheet.of(path, frame.rename(str.strip))

@@ -13,7 +13,13 @@ from oof.data.dialect import Dialect
 from oof.errors import OutfoldError, suggest
 
 UNNAMED = "Unnamed: "  # as pandas calls a column with no name
+MAX_ROWS = 20_000_000
 TRUTH_WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+
+
+def refuse_too_many(path: Path, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise OutfoldError(f"{path}: {rows:,} rows is past the limit of {MAX_ROWS:,}; use a sample")
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ from oof.errors import OutfoldError
 from oof.folds.balance import balance
 from oof.targets.guess import truth_from_array
 
+MAX_FOLDS = 100
+
 
 def assign_folds(y: Any, k: int = 5, groups: Any = None, seed: int = 0) -> Array:
     """A fold number from 0 to k - 1 for each row.
@@ -25,8 +27,9 @@ def assign_folds(y: Any, k: int = 5, groups: Any = None, seed: int = 0) -> Array
 
 def split(strata: Array, k: int, groups: Array | None, seed: int) -> Array:
     units, what = (len(strata), "rows") if groups is None else (groups.max() + 1, "groups")
-    if not 2 <= k <= units:
-        raise OutfoldError(f"cannot make {k} folds of {units} {what}; k is from 2 to their number")
+    if not 2 <= k <= min(units, MAX_FOLDS):
+        most = min(units, MAX_FOLDS)
+        raise OutfoldError(f"cannot make {k} folds of {units} {what}; k is from 2 to {most}")
     return balance(strata, k, groups, seed)
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import ensemble
 from ensemble.decisions import rules
 from ensemble.decisions.expected_f import best_sets, expected_scores
-from ensemble.decisions.global_cut import CUTS, best_cuts
+from ensemble.decisions.global_cut import CUTS, NOISE, best_cuts, sums_at_cuts
 from ensemble.tasks import TABLE_TASKS
 from oof.targets import Truth
 from tests.competition import simulate
@@ -48,12 +48,17 @@ def test_the_search_never_scores_below_the_forum_search(seed):
 
 
 @pytest.mark.parametrize("name", ["f2", "macro_f1", "micro_f1", "accuracy"])
-def test_the_global_cut_is_the_best_on_each_split(name):
-    metric, y, p = case(name, 0, rows=60, decimals=3)
+def test_the_one_pass_curve_matches_scoring_at_each_cut(name):
+    metric, y, p = case(name, 0, rows=60, decimals=9)
     folds = np.arange(60) % 2
-    for rows, cut in zip(rules.splits(folds), best_cuts(y, p, metric, folds), strict=True):
-        best = max(metric(y[rows], p[rows] > each) for each in CUTS)
-        assert metric(y[rows], p[rows] > cut) == pytest.approx(best)
+    sums = sums_at_cuts(y, p, metric, folds)
+    for fold, cut in enumerate(best_cuts(y, p, metric, 1 - folds)[1:]):
+        truth, values = y[folds == fold], p[folds == fold]
+        slow = [metric(truth, values > each) for each in CUTS]
+        np.testing.assert_allclose(
+            metric.combine(sums[fold], np.full(len(CUTS), 30)), slow, atol=1e-6
+        )
+        assert metric(truth, values > cut) >= max(slow) - NOISE / np.sqrt(30)
 
 
 @given(seeds, st.integers(1, 6), st.sampled_from([0.5, 1, 2]))
