@@ -175,7 +175,7 @@ class Job(ABC):
         own = truth.target.strata(truth.y)
         if isinstance(stratify, bool):
             return own if stratify else own[:, :0]
-        others = [name for name in stratify if name not in self.labels.columns]
+        others = [name for name in stratify if not self.labels.is_target(name)]
         return np.hstack([own, *(self.metadata.strata(name, truth.ids) for name in others)])
 
     @property
@@ -245,9 +245,7 @@ class Job(ABC):
 
     def fit_features(self, ids: list[str]) -> list[Feature]:
         names = self.recipe.stack.features
-        if leaked := [
-            name for name in names if self.labels.sheet.lookup(name) in self.labels.columns
-        ]:
+        if leaked := list(filter(self.labels.is_target, names)):
             raise OutfoldError(
                 f"{self.options.recipe}: stack.features: {some(leaked)} is the target"
             )

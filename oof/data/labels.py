@@ -1,6 +1,7 @@
 """The labels file, or a folder per class."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -48,8 +49,12 @@ class Labels:
     ) -> "Labels":
         """Columns that are not given are guessed, leaving aside those in `other`."""
         id_column = sheet.find(id_column) if id_column else guess_id(sheet)
-        columns = [sheet.find(c) for c in columns] or guess_targets(sheet, [id_column, *other])
+        # Labels keep the spelling that they were asked for in.
+        columns = list(filter(sheet.find, columns)) or guess_targets(sheet, [id_column, *other])
         return cls(sheet, id_column, tuple(columns))
+
+    def is_target(self, name: str) -> bool:
+        return self.sheet.lookup(name) in map(self.sheet.find, self.columns)
 
     def truth(
         self, target: Target, separator: str | None = None, names: Sequence[str] = ()
@@ -62,18 +67,18 @@ class Labels:
             return self._renamed(truth, names)
         spelt: dict[str, str] = {}
         for label in truth.labels:
-            if len(label) > 1 and spelt.setdefault(label.casefold(), label) != label:
+            if len(label) > 1 and spelt.setdefault(_folded(label), label) != label:
                 raise OutfoldError(
-                    f"{self.sheet.path}: {spelt[label.casefold()]!r} and {label!r} differ only in "
-                    "case; spell them alike, or list the labels under [data] classes"
+                    f"{self.sheet.path}: {spelt[_folded(label)]!r} and {label!r} differ only in "
+                    "case or form; spell them alike, or list the labels under [data] classes"
                 )
         return truth
 
     def _renamed(self, truth: Truth, names: Sequence[str]) -> Truth:
-        position = {name.casefold(): at for at, name in enumerate(names)}
+        position = {_folded(name): at for at, name in enumerate(names)}
         position |= {name: at for at, name in enumerate(names)}
         found = truth.classes or truth.labels
-        moves = [position.get(label, position.get(label.casefold())) for label in found]
+        moves = [position.get(label, position.get(_folded(label))) for label in found]
         if None in moves:
             unlisted = some(label for label, at in zip(found, moves, strict=True) if at is None)
             raise OutfoldError(f"{self.sheet.path}: {unlisted} not in [data] classes; add them")
@@ -114,6 +119,10 @@ def guess_targets(sheet: Sheet, other: Sequence[object]) -> list[str]:
         f"{sheet.path}: cannot tell the target among {some(sheet.columns, 8)}; "
         "name it with --target, or [data] target in a recipe"
     )
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _is_flag(sheet: Sheet, column: str) -> bool:

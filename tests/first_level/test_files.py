@@ -43,6 +43,12 @@ def test_files_as_people_save_them_give_the_clean_result(competition, variant):
     assert competition.submit().rename(columns=str.lower).equals(clean)
 
 
+def test_labels_keep_the_recipes_spelling(tmp_path):
+    c = Competition(tmp_path, per_label=True)
+    c.write("train.csv", read(tmp_path / "train.csv").rename(columns=str.upper))
+    assert list(c.submit("--probabilities")) == ["id", *c.labels]
+
+
 def test_a_recipe_may_have_a_byte_order_mark_and_crlf(competition):
     clean = outfold("board", recipe := competition.save()).stdout
     recipe.write_bytes(b"\xef\xbb\xbf\r\n" + recipe.read_bytes().replace(b"\n", b"\r\n"))
