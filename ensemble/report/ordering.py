@@ -46,7 +46,7 @@ def _by_group(ids: list[str], groups: Array, scores: Array) -> dict[str, float]:
     firsts, counts = np.unique(groups, return_index=True, return_counts=True)[1:]
     means = np.bincount(groups, scores) / counts
     return {
-        f"set {ids[firsts[g]]}" + f" and {counts[g] - 1} more" * (counts[g] > 1): float(means[g])
+        f"set {ids[firsts[g]]} (of {counts[g]})": float(means[g])
         for g in np.argsort(means, kind="stable")[:WORST_GROUPS].tolist()
     }
 

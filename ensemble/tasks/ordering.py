@@ -20,8 +20,9 @@ class OrderingTask(Task):
     model = "ensemble.export.ordering_model:OrderingModel"
     findings = "ensemble.report.ordering:findings"
     starting_models: ClassVar = {
-        "xgboost": {"pairs": "xgboost"},
-        "linear": {"pairs": "linear", "context": False},
+        "patches": {"pairs": "xgboost"},
+        "context": {"pairs": "xgboost", "context": True},
+        "mlp": {"pairs": "mlp"},
     }
 
     def metric_names(self) -> Collection[str]:

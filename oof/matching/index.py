@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
+from scipy.spatial import KDTree
 
 from oof.arrays import Array
 from oof.matching.keypoints import Keypoints
 from oof.matching.threads import Each
 
-DIMENSIONS = 32
-TREES, CHECKS = 2, 48
+DIMENSIONS = 16  # principal components; a k-d tree gains nothing from more
+SLACK = 14  # how roughly the tree is searched; a true pair needs only a few of its matches
 NEIGHBOURS = 8  # of each descriptor
+MIRRORED = 100  # keypoints
 FEWEST_VOTES = 3
 PARTNERS = 12  # the most that one image proposes
 TURNS, ZOOMS, SHIFTS = 12, 8, 16  # bins of the move that a match implies
@@ -24,16 +25,14 @@ class Index:
         stride = max(len(self.image) // 20_000, 1)
         sample = np.vstack([image.descriptors[::stride] for image in images]).astype(float)
         self.axes = np.linalg.eigh(np.cov(sample.T))[1][:, -DIMENSIONS:].astype(np.float32)
-        self.vectors = np.vstack([image.descriptors @ self.axes for image in images])
-        cv2.setRNGSeed(0)  # the trees are random
-        self.trees = cv2.flann.Index(self.vectors, {"algorithm": 1, "trees": TREES})
+        vectors = np.vstack([image.descriptors @ self.axes for image in images], dtype=float)
+        self.tree = KDTree(vectors, leafsize=32, balanced_tree=False)
 
     def votes(self, query: Keypoints) -> tuple[Array, Array]:
         """Images, and for each the most matches that agree on how the query lies on it."""
         if not len(query):
             return np.empty(0, int), np.empty(0, int)
-        vectors = query.descriptors @ self.axes
-        found: Array = self.trees.knnSearch(vectors, NEIGHBOURS, params={"checks": CHECKS})[0]
+        found = self.tree.query(query.descriptors @ self.axes, NEIGHBOURS, eps=SLACK)[1]
         own, own_arrow = _places(query).T[..., None]
         other, other_arrow = np.moveaxis(self.places[found], -1, 0)
         move = other_arrow / own_arrow
@@ -61,9 +60,11 @@ def candidates(
     index = Index(images)
 
     def proposals(query: int) -> list[tuple[int, int, int, bool]]:
-        found = []
-        for flipped in (False, True)[: 1 + mirrors]:
-            others, votes = index.votes(images[query].mirrored() if flipped else images[query])
+        views, found = {False: images[query]}, []
+        if mirrors:  # a flipped copy shares most of its ground, so a few keypoints find it
+            views[True] = images[query].strongest(MIRRORED).mirrored()
+        for flipped, view in views.items():
+            others, votes = index.votes(view)
             likely = (votes >= FEWEST_VOTES) & (owners[others] != owners[query])
             for other, count in zip(others[likely].tolist(), votes[likely].tolist(), strict=True):
                 found.append((-count, min(query, other), max(query, other), flipped))

@@ -9,8 +9,8 @@ import numpy as np
 from oof.arrays import Array
 from oof.data.images_decode import read_image
 from oof.errors import OutfoldError
+from oof.matching.defaults import KEYPOINTS, SIZE
 
-SIZE, KEYPOINTS = 1600, 6000  # the longest side that is worked on, and the most keypoints kept
 SMALLEST = 160  # smaller tiles are enlarged to this side, or they would have too few keypoints
 THUMBNAIL = 192
 UNIT = 512  # the length of a descriptor

@@ -15,7 +15,7 @@ FEWEST_INLIERS = 12
 LEAST_SHARE = 0.05
 LEAST_SPREAD = 0.15
 # A logo is stamped on without being turned, so such a match must show more.
-LEAST_UPRIGHT_SPREAD = 0.4
+LEAST_STAMPED_SPREAD = 0.4
 ATTEMPTS = 3  # each sets aside the matches of a logo
 BLOCK = 256  # descriptors compared at a time, so that their distances stay in the cache
 
@@ -27,7 +27,9 @@ class Registration:
     overlap: Overlap
 
 
-def register(a: Keypoints, b: Keypoints) -> Registration | None:
+def register(a: Keypoints, b: Keypoints, one_camera: bool = False) -> Registration | None:
+    """None unless the match spreads over the overlap. Photos from `one_camera` have any logo
+    in the same spot, so a match that moves needs no more than the usual spread."""
     if min(len(a), len(b)) < FEWEST_INLIERS:
         return None
     matches, distinct = nearest(a.descriptors, b.descriptors)
@@ -39,8 +41,8 @@ def register(a: Keypoints, b: Keypoints) -> Registration | None:
             return None
         if _is_a_view(jacobian(homography, source[fits].mean(axis=0))):
             overlap = measure(a, b, homography, source[fits])
-            upright = _is_upright(source[fits], target[fits])
-            least = LEAST_UPRIGHT_SPREAD if upright else LEAST_SPREAD
+            stamped = _may_be_stamped(source[fits], target[fits], one_camera)
+            least = LEAST_STAMPED_SPREAD if stamped else LEAST_SPREAD
             if overlap.share >= LEAST_SHARE and overlap.spread >= least:
                 return Registration(homography, matches[fits], overlap)
         matches, distinct, source, target = (x[~fits] for x in (matches, distinct, source, target))
@@ -108,7 +110,9 @@ def _is_a_view(local: Array) -> bool:
     return bool(most < 5 * least and most < 10 and least > 0.1)
 
 
-def _is_upright(source: Array, target: Array) -> bool:
+def _may_be_stamped(source: Array, target: Array, one_camera: bool) -> bool:
     """From the points, since a line of lettering does not pin down a homography."""
+    if one_camera:
+        return bool(np.median(np.hypot(*(target - source).T)) < TOLERANCE)
     a, b = ((side - side.mean(axis=0)) @ np.array([1, 1j]) for side in (source, target))
     return bool(abs(np.angle(np.vdot(a, b))) < np.radians(2))

@@ -5,7 +5,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from oof.learners import Learner, make_learner
-from oof.matching.keypoints import KEYPOINTS, SIZE
+from oof.matching.defaults import KEYPOINTS, SIZE
 from oof.settings import Settings
 
 # The learners' own defaults only correct a blend. Here they start from nothing.
@@ -25,7 +25,9 @@ class MatchSettings(Settings):
 
 class PairSettings(Settings):
     pairs: str = "xgboost"  # the learner
-    context: bool = True  # whether it sees the homography, inliers, error and exposure too
+    # Whether it also sees the homography, inlier count, error and exposure. All patches of a pair
+    # share those, so a learner can memorise pairs by them: let the blend weigh such a model.
+    context: bool = False
     settings: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="after")

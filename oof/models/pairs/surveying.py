@@ -94,7 +94,7 @@ def _survey_set(
 
     def pair(i: int, j: int) -> Pair | None:
         a, b = images[i], images[j]
-        if (found := register(a, b)) is None:
+        if (found := register(a, b, one_camera=True)) is None:
             return None
         patches, exposure = cut_patches((smooth[i], smooth[j]), a, found, settings.patches)
         shown = spaced(found.inliers, POINTS)

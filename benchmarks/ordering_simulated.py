@@ -1,0 +1,98 @@
+"""The ordering task on simulated flights, with and without a drift.
+
+    python benchmarks/ordering_simulated.py [--drift 1] [--drift 0] [--sets 60]
+    python benchmarks/ordering_simulated.py --full-size FOLDER
+
+--full-size writes a tenth of Draper's 344 sets at 3100 x 2300 to FOLDER, unless they are there,
+and times `outfold submit` on recipes/draper.toml from an empty work folder.
+"""
+
+import argparse
+import shutil
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import polars as pl
+from common import OUTFOLD, timed_process
+
+from ensemble.demo.flights import Flights, exposed
+from ensemble.pipeline.actions import submit
+from ensemble.pipeline.job import Options
+from ensemble.submissions.files import score_file
+
+RECIPE = Path(__file__).parents[1] / "recipes/draper.toml"
+SMALL = ["match.keypoints=600", "match.patches=48"]
+
+
+def write(folder: Path, flights: Flights, train: int, test: int) -> Path:
+    flights.write(folder / "train_sm", range(train), seed=11, shuffled=False)
+    truth = flights.write(folder / "test_sm", range(train, train + test), seed=12, shuffled=True)
+    truth.write_csv(folder / "truth.csv")
+    truth.with_columns(day=pl.lit("1 2 3 4 5")).write_csv(folder / "sample_submission.csv")
+    return Path(shutil.copy(RECIPE, folder))
+
+
+def changes(flights: Flights) -> tuple[float, float]:
+    """The mean change in grey levels from four days of drift, and between two exposures."""
+    days = list(flights.place(np.random.default_rng(0)))
+    still = list(replace(flights, drift=0).place(np.random.default_rng(0)))
+    drift = abs((days[-1] - still[-1]) - (days[0] - still[0])).mean()
+    random = np.random.default_rng(0)
+    exposure = [abs(exposed(days[0], random) - exposed(days[0], random)).mean() for _ in range(50)]
+    return drift, np.mean(exposure)
+
+
+def quality(drift: float, sets: int, folder: Path) -> None:
+    flights = Flights(drift=drift)
+    print(
+        "\nDrift {}: {:.2f} grey levels, against {:.1f} of exposure".format(
+            drift, *changes(flights)
+        )
+    )
+    recipe, output = write(folder, flights, sets, sets // 2), folder / "submission.csv"
+    for title, more in (("tuned", []), ("without neighbours", ["decide.beta=0"])):
+        submit(job := Options(recipe, overrides=SMALL + more).open(), output)
+        score = score_file(output, folder / "truth.csv", "spearman")
+        print(f"{title}: {job.board().summary()}; on {sets // 2} test sets {score:.4f}")
+        if not more:
+            print(job.board())
+
+
+class FullSize(Flights):
+    def sets(self, random):
+        """Drawn at a third of the size, with the finest grain left to the sensor's noise."""
+        for photos in Flights(1034, 767, self.sets_per_place).sets(random):
+            grain = random.integers(4, size=(2300, 3100, 3), dtype=np.uint8)
+            yield [cv2.add(cv2.resize(photo, (3100, 2300)), grain) for photo in photos]
+
+
+def full_size(folder: Path) -> None:
+    if not (folder / RECIPE.name).exists():
+        write(folder, FullSize(sets_per_place=4), train=8, test=27)
+        print("Wrote the photos; run again to time")
+        return
+    with tempfile.TemporaryDirectory() as work:
+        output = folder / "submission.csv"
+        options = ["-o", output, "--workdir", work, "--set", "folds.k=2"]
+        seconds, memory = timed_process([*OUTFOLD, "submit", folder / RECIPE.name, *options])
+    print(
+        f"175 images: {seconds:.0f} s, {memory:.1f} GB; 1,720: {seconds / 175 * 1720 / 60:.0f} min"
+    )
+    print(f"Spearman on the test sets: {score_file(output, folder / 'truth.csv', 'spearman'):.2f}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--drift", type=float, action="append")
+    parser.add_argument("--sets", type=int, default=60)
+    parser.add_argument("--full-size", type=Path)
+    given = parser.parse_args()
+    if given.full_size:
+        full_size(given.full_size)
+    else:
+        for drift in given.drift or (1, 0):
+            with tempfile.TemporaryDirectory() as scratch:
+                quality(drift, given.sets, Path(scratch))
