@@ -14,6 +14,7 @@ from PIL import Image
 WEIGHTS = "resnet18.a1_in1k"
 SIZE, BATCH, FROZEN, UNFROZEN = 128, 32, 3, 5
 HEAD_RATE = 1e-2
+RATE = 3e-3  # the best of 3e-4, 1e-3 and 3e-3 on two folds
 MEAN, STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
 
 
@@ -96,7 +97,7 @@ def train_timm(paths, y, rate, rng):
     return lambda x: logits(x).sigmoid().numpy()
 
 
-def main(library, job_file, out, rate="1e-3"):
+def main(library, job_file, out, rate=RATE):
     train, job = {"keras": train_keras, "timm": train_timm}[library], np.load(job_file)
     paths, y, folds = job["paths"], job["y"], job["folds"]
     oof, tests = np.zeros_like(y), []

@@ -18,7 +18,7 @@ from networks_quality import f2_by_row, paired
 
 from ensemble.pipeline.job import Options
 
-OURS = {"frozen stage alone": 0, "2 unfrozen epochs": 2}
+OURS = {"frozen stage alone": 0, "3 unfrozen epochs": 3}
 CUT = 0.2
 
 
@@ -26,7 +26,8 @@ def write_recipe(folder, epochs):
     chips = data_folder().resolve() / "planet-chips"
     files = {"labels": "train.csv", "images": "train-jpg", "test_images": "test-jpg"}
     data = {"task": "multilabel", "metric": "f2"} | {k: str(chips / v) for k, v in files.items()}
-    network = {"network": "resnet18", "size": 128, "tta": "d4", "epochs": epochs}
+    network = {"network": "resnet18", "size": 128, "augment": "d4", "tta": "flips"}
+    network |= {"epochs": epochs, "learning_rate": 1e-3}
     (folder / "recipe.toml").write_text(tomli_w.dumps({"data": data, "base": {"net": network}}))
     return Options(folder / "recipe.toml", folder / f"work-{epochs}")
 

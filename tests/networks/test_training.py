@@ -101,6 +101,13 @@ def test_a_model_from_other_hardware_runs_in_this_machines_precision(bench, own)
     assert 0 < np.abs(half - full).max() < 0.05 * np.abs(full).max()
 
 
+def test_float16_trains_with_loss_scaling(bench, own):
+    """The precision that a GPU gets."""
+    assert (
+        roc_auc_score(bench.truth(), bench.oof(**own, precision="float16", frozen_share=0)) > 0.95
+    )
+
+
 def test_there_may_be_no_test_images(bench, own):
     folder = bench.with_images(bench.problem.train.paths).fold(**own)
     assert np.load(folder / "test.npy").shape == (0, 3)

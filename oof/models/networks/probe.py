@@ -12,6 +12,7 @@ from oof.targets import Target
 PENALTIES = 3.0 ** -np.arange(9)  # on the summed loss, for features whose variances sum to 1
 FADES = (1.0, 0.1)  # the weight of each stage's features, against those of the next stage
 ENOUGH_TO_JUDGE = 1000  # held-out rows
+LEAST_GAIN = 0.005  # the share of the loss that a weaker penalty must save
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def solve(x: Array, y: Array, target: Target, penalty: float, start: Array | Non
         gradient = np.vstack([x.T @ errors + penalty * kernel, errors.sum(axis=0)])
         return loss, gradient.ravel().astype(float)
 
-    options = {"maxiter": 200, "ftol": 1e-5, "maxcor": 5}
+    options = {"maxiter": 200, "ftol": 1e-4}
     found = minimize(objective, start.ravel(), jac=True, method="L-BFGS-B", options=options)
     return found.x.reshape(shape).astype(np.float32)
 
@@ -106,7 +107,7 @@ def _best_penalty(x: Array, y: Array, target: Target, thirds: Array) -> tuple[fl
             fits[n] = weights = solve(x_fit, y_fit, target, penalty, fits[n])
             losses.append(target.loss(y_out, target.activate(x_out @ weights[:-1] + weights[-1])))
         loss = float(np.concatenate(losses).mean())
-        if loss >= best[0]:
+        if loss >= (1 - LEAST_GAIN) * best[0]:
             break
         best = (loss, penalty)
     return best

@@ -29,6 +29,10 @@ def weights_stage(settings: TrainingSettings) -> Stage:
     return Stage("weights", title, inputs, partial(_fetch, source=source, normalisation=fallback))
 
 
+def in_backbone(tensor: str) -> bool:
+    return not tensor.startswith(CLASSIFIERS) and not tensor.endswith("num_batches_tracked")
+
+
 def _fetch(out: Path, source: Path | str, normalisation: dict[str, object]) -> None:
     if isinstance(source, str) and "/" in source:
         config, source = _download(source, "config.json"), _download(source, "model.safetensors")
@@ -73,7 +77,7 @@ def _copy_backbone(source: Path, target: Path) -> None:
 
     try:
         with safe_open(source, "numpy") as file:
-            names = [name for name in list(file.keys()) if not name.startswith(CLASSIFIERS)]
+            names = filter(in_backbone, file.keys())
             tensors = {name: file.get_tensor(name) for name in names}
     except (SafetensorError, TypeError) as error:
         raise OutfoldError(

@@ -14,6 +14,7 @@ from oof.errors import OutfoldError, some
 from oof.models.networks.blueprint import Blueprint, Moments
 from oof.models.networks.engine.applications import bare
 from oof.models.networks.registry import ARCHITECTURES, ENGINE, KERAS, is_users
+from oof.models.networks.weights import in_backbone
 
 TIMM_NAMES = {
     "kernel": "weight",
@@ -86,7 +87,7 @@ def _build(name: str, shape: Sequence[int], download: bool) -> keras.Model:
 
 def load_timm(model: keras.Model, file: Path, network: str) -> None:
     """Every variable must find its tensor and every tensor its variable."""
-    tensors = {k: v for k, v in load_file(file).items() if not k.endswith("num_batches_tracked")}
+    tensors = {name: value for name, value in load_file(file).items() if in_backbone(name)}
     misfits = []
     for layer in model.layers:
         for variable in layer.weights:
