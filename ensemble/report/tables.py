@@ -115,7 +115,7 @@ def _mistakes(job: TableJob, p: Array) -> list[Mistake]:
     worst = np.argsort(-truth.target.loss(truth.y, p), kind="stable")[:MISTAKES]
     ids = [truth.ids[row] for row in worst]
     paths = find_images(ids, job.image_folders) if job.image_folders else []
-    pictures = [_thumbnail(read_image(path, THUMBNAIL)) for path in paths]
+    pictures = [thumbnail(read_image(path, THUMBNAIL)) for path in paths]
     mistakes = []
     for row, id_, picture in zip_longest(worst, ids, pictures):
         errors = np.abs(p[row] - truth.y[row])
@@ -127,7 +127,7 @@ def _mistakes(job: TableJob, p: Array) -> list[Mistake]:
     return mistakes
 
 
-def _thumbnail(pixels: Array) -> Array:
+def thumbnail(pixels: Array) -> Array:
     shown = pixels[..., np.arange(3) % pixels.shape[-1]]
     return (
         shown

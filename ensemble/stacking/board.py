@@ -1,5 +1,6 @@
 """The board: every candidate's cross-fitted score, and why one of them is chosen."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 
 from pydantic import BaseModel
@@ -69,7 +70,8 @@ class Board(BaseModel):
         chosen = self.chosen
         rule = f", deciding by {chosen.rule}" if chosen.rule else ""
         lines += ["", f"* Chosen: {chosen.name}{rule}"]
-        lines += [f"    {reason}" for reason in chosen.why.split("; ")]
+        wrapper = textwrap.TextWrapper(80, "  ", "    ")
+        lines += map(wrapper.fill, chosen.why.split("; "))
         if chosen.expected:
             score, low, high = map(figure, chosen.expected)
             lines.append(f"Expect {score} ({low} to {high}), with the choice cross-fitted too.")

@@ -27,19 +27,19 @@ def challenge(holder: Evidence, challenger: Evidence, without: int | None) -> tu
     """Whether the richer candidate takes over, and the figures that decide it."""
     metric = challenger.metric.gain(holder.metric)
     gain, error = metric.score(without), metric.error(without)
-    by_metric = f"score gain {gain:+.4f} ± {error:.4f}"
+    by_metric = f"gain {gain:+.4f} ± {error:.4f}"
     if challenger.outsider:
         return gain > CLEAR_LEAD * error, by_metric
     if holder.loss is None or challenger.loss is None:
         return gain > error, by_metric
     if gain > CLEAR_LEAD * error or gain < -error:
         return gain > 0, by_metric
-    # A metric that leans the other way raises the bar, and rounding alone never clears it.
-    errors = 1 - gain / error if gain < 0 else 1
+    # The loss must supply what the metric lacks of a clear lead. Rounding alone never does.
+    errors = CLEAR_LEAD - (gain / error if error else 0)
     loss = challenger.loss.gain(holder.loss)
     gain, error = loss.score(without), loss.error(without)
     moved = gain > max(errors * error, 1e-5 * abs(holder.loss.score(without)))
-    return moved, f"loss gain {gain:+.4f} ± {error:.4f}"
+    return moved, f"{by_metric}, loss {gain:+.4f} ± {error:.4f}"
 
 
 def climb(

@@ -70,7 +70,7 @@ def _text_bytes(path: Path) -> bytes:
             )
         data = stream.read()
     if len(data) > MAX_ROWS:
-        refuse_too_many(path, np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")) - 1)
+        refuse_too_many(path, data.count(b"\n") - 1)
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     try:

@@ -54,7 +54,7 @@ class Labels:
         return cls(sheet, id_column, tuple(columns))
 
     def is_target(self, name: str) -> bool:
-        return self.sheet.lookup(name) in map(self.sheet.find, self.columns)
+        return self.sheet.lookup(name) in [self.sheet.find(c) for c in self.columns]
 
     def truth(
         self, target: Target, separator: str | None = None, names: Sequence[str] = ()
