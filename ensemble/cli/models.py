@@ -1,5 +1,6 @@
 """Commands for exported models."""
 
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -46,8 +47,10 @@ def predict(
     from ensemble.submissions.sample import Sample
     from oof.data.files import refuse_overwriting, write_sheet
 
-    files = {name: Path(file) for name, _, file in (table.partition("=") for table in tables)}
-    refuse_overwriting(output, [*files.values(), *metadata, *filter(None, [sample])])
+    files: dict[str, list[Path]] = {}
+    for name, _, file in (table.partition("=") for table in tables):
+        files.setdefault(name, []).append(Path(file))
+    refuse_overwriting(output, [*chain(*files.values()), *metadata, *filter(None, [sample])])
     ids = Sample.read(sample).ids if sample else None
     frame = load(model).predict(images, files, metadata, ids, probabilities)
     write_sheet(output, frame)

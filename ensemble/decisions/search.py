@@ -10,6 +10,7 @@ from oof.arrays import Array
 from oof.errors import OutfoldError
 from oof.metrics import Counted
 from oof.targets import Truth
+from oof.targets.guess import truth_from_array
 
 
 def search_thresholds(y: Any, p: Any, metric: str = "f2") -> Array:
@@ -23,6 +24,8 @@ def search_thresholds(y: Any, p: Any, metric: str = "f2") -> Array:
         if y.ndim == p.ndim == 2 and set(y.columns) == set(p.columns):
             y = y[p.columns]
     truth, values = np.asarray(y), np.asarray(p)
+    if truth.ndim == 1:
+        truth = truth_from_array(truth, "binary").y[:, 0]
     if truth.ndim == 1 and values.shape == (len(truth), 2):
         values = values[:, 1]
     if truth.shape != values.shape or truth.ndim not in (1, 2) or not truth.size:

@@ -26,6 +26,7 @@ from oof.data.names import locate, natural_order, pick
 from oof.errors import OutfoldError, some
 from oof.models import networks
 from oof.models.imported import ImportedSettings, Reader
+from oof.models.imported.rows import find_id_column
 from oof.models.imported.settings import Scale
 from oof.tables import Rows
 from oof.targets import TARGETS, Truth
@@ -46,6 +47,8 @@ class Source(BaseModel):
     @classmethod
     def imported(cls, name: str, labels: tuple[str, ...], reader: Reader) -> Self:
         layout = reader.settings.model_dump(include=LAYOUT_KEYS, exclude_defaults=True)
+        if reader.settings.test_ids:
+            layout.pop("order", None)  # it told only of the OOF rows
         weight = reader.settings.weight
         return cls(name=name, labels=labels, weight=weight, layout=layout, scale=reader.scale)
 
@@ -62,6 +65,7 @@ class TableCard(Card):
     sources: list[Source]
     features: list[Feature]
     chosen: str
+    alone: bool  # a base table that was asked for by name is submitted as it is
     decision: Decision
     decided: bool
 
@@ -71,9 +75,7 @@ class TableCard(Card):
 
     @property
     def weighted(self) -> list[Source]:
-        """A base table that is chosen by name is submitted as it is."""
-        alone = any(source.name == self.chosen for source in self.sources)
-        return [source for source in self.sources if source.weight and not alone]
+        return [source for source in self.sources if source.weight and not self.alone]
 
     def mix(self, p: Array, tables: Mapping[str, Array]) -> Array:
         mixed = p.copy()
@@ -133,7 +135,9 @@ class TableModel(Model):
                 values[source.name] = networks.predict(folders, [paths[row] for row in at])
 
         stacked = {s.name: (s.labels, values[s.name]) for s in card.sources if not s.weight}
-        inputs = gather(stacked, card.labels, card.truth.target, extra)
+        inputs = gather(
+            stacked, card.labels, card.truth.target, extra, len(stacked) - self.stack.own
+        )
         with threads(None) as pool:
             made = self.stack.predict(inputs, pool.map) | dict(
                 zip(stacked, inputs.values, strict=True)
@@ -141,15 +145,16 @@ class TableModel(Model):
         return card.frame(ids, card.mix(made[card.chosen], values), probabilities)
 
     def _read(self, source: Source, table: Any, ids: list[str]) -> Rows:
-        """From a file, or from a data frame with the ids as a column or as its index."""
-        is_file = isinstance(table, str | PathLike)
+        """From files, or from a data frame with the ids as a column or as its index."""
+        is_file = isinstance(table[0] if isinstance(table, list) else table, str | PathLike)
         files = {"test": table if is_file else source.name, "weight": 0.5}
         settings = ImportedSettings.model_validate(source.layout | files)
         reader = Reader(settings, self.card.truth, self.card.id, ids or None, scale=source.scale)
         if is_file:
             return reader.test(source.labels)
         sheet, own = sheet_of(source.name, table), index_of(table) or ids
-        if not sheet.lookup(settings.id or self.card.id) and len(own) == len(sheet):
+        named = find_id_column(sheet, settings.id, self.card.id, ids or None)
+        if not named and len(own) == len(sheet):
             column = pl.Series(settings.id or self.card.id, own)
             sheet = replace(sheet, frame=sheet.frame.with_columns(column))
         return reader.test(source.labels, [sheet])

@@ -3,7 +3,7 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -144,8 +144,13 @@ class Job(ABC):
 
     @cached_property
     def metadata(self) -> Metadata:
+        return replace(self.test_metadata, own=self.labels.sheet)
+
+    @cached_property
+    def test_metadata(self) -> Metadata:
+        """Without the labels file, since test ids may repeat training ids."""
         sheets = [read_sheet(path, self.labels.id) for path in expand(self.data.metadata)]
-        return Metadata([self.labels.sheet, *sheets], self.labels.id)
+        return Metadata(sheets, self.labels.id)
 
     @cached_property
     def groups(self) -> Array | None:
@@ -196,6 +201,12 @@ class Job(ABC):
         elif path.exists():
             save = not self.options.dry_run
             folds = registry.extend_registry(path, ids, self.strata, self.groups, save)
+            wanted, found = self.recipe.folds, len(np.unique(folds))
+            if "k" in wanted.model_fields_set and found != wanted.k:
+                raise OutfoldError(
+                    f"{path}: it holds {found} folds and the recipe asks for {wanted.k}; "
+                    "remove [folds] k, or move this file away to get new folds"
+                )
         else:
             return None
         if cut := registry.split_groups(folds, self.groups):

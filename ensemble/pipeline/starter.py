@@ -22,6 +22,7 @@ from oof.learners import LEARNERS
 
 GROUP_NAME = re.compile(r"(patient|subject|person|user|site|case|group)[ _]?(id)?", re.IGNORECASE)
 FOLD_MARK = re.compile(r"[-_. ]?(fold|(?<![a-z])f)[-_ ]?\d+", re.IGNORECASE)
+NUMBERED = re.compile(r"_?\d+$")
 ROLE_MARK = re.compile(
     r"(?<![a-z])(oofs?|test|sub|submission|val|valid|train|preds?|predictions?)(?![a-z])", re.I
 )
@@ -54,7 +55,7 @@ class Starter:
         sample = Sample.read(sample_path, self.id) if sample_path else None
         path = self.labels or self._table_with_truth()
         labels = self._open(path, sample)
-        task, _, separator = read_any_truth(labels, self.task)
+        task, _, separator = read_any_truth(labels, self.task, self.metric)
         wants_numbers = sample and len(sample.columns) > 1 and task.target.probabilistic
         metric = self.metric or task.default_metric
         if not self.metric and wants_numbers:
@@ -108,12 +109,17 @@ class Starter:
         files = [file for file in expand(self.oof) if not is_array_file(file)]
         if not files or any(len(group) > 1 for group in _by_model(files).values()):
             raise OutfoldError("name the labels file; only a whole OOF table can stand in for it")
-        sheets = [read_sheet(file, self.id) for file in files]
-        rows = [frozenset(sheet.text(self.id or guess_id(sheet))) for sheet in sheets]
+        rows = list(map(self._rows, files))
         return files[rows.index(Counter(rows).most_common(1)[0][0])]
 
     def _tables(self) -> dict[str, dict[str, Any]]:
         oofs, tests = _by_model(expand(self.oof)), _by_model(expand(self.test))
+        for stem in dict.fromkeys(NUMBERED.sub("", name) for name in list(oofs)):
+            names = [name for name in oofs if NUMBERED.sub("", name) == stem]
+            if len(names) > 1 and self._share_no_rows([oofs[name][0] for name in names]):
+                for side in (oofs, tests):
+                    if joined := [file for name in names for file in side.pop(name, [])]:
+                        side[stem or "model"] = joined
         if len(oofs) == len(tests) == 1:
             tests = dict(zip(oofs, tests.values(), strict=True))
         if tests and oofs.keys() != tests.keys():
@@ -137,6 +143,17 @@ class Starter:
                 "order": self.order if bare else None,
             }
         return tables
+
+    def _share_no_rows(self, files: Sequence[Path]) -> bool:
+        """Numbered files are one model's folds if so, and otherwise several models."""
+        if any(map(is_array_file, files)):
+            return False
+        rows = list(map(self._rows, files))
+        return sum(map(len, rows)) == len(frozenset.union(*rows))
+
+    def _rows(self, file: Path) -> frozenset[str]:
+        sheet = read_sheet(file, self.id)
+        return frozenset(sheet.text(self.id or guess_id(sheet)))
 
     def _relative(self, paths: Sequence[Path]) -> str | list[str] | None:
         for path in paths:

@@ -120,7 +120,9 @@ class TableJob(Job):
             "test rows": self.test_rows,
             "metric": metric,
             "learners": [self.learners, self.recipe.stack.seeds],
-            "features": [feature_matrix(self.features, self.metadata, ids) for ids in rows if ids],
+            "features": [
+                self._extra(ids, test) for ids, test in zip(rows, (False, True), strict=True) if ids
+            ],
             "code": [plugins.source_digest(path) for path in code],
         }
         tables = tuple(first.stages[name] for name in shared.status if name in first.stages)
@@ -139,8 +141,11 @@ class TableJob(Job):
             name: (t.labels, _present(t.test if test else t.oof).at(ids))
             for name, t in tables.items()
         }
-        extra = feature_matrix(self.features, self.metadata, ids)
-        return gather(values, self.truth.labels, self.truth.target, extra)
+        extra = self._extra(ids, test)
+        return gather(values, self.truth.labels, self.truth.target, extra, self.foreign)
+
+    def _extra(self, ids: list[str], test: bool) -> Array:
+        return feature_matrix(self.features, self.test_metadata if test else self.metadata, ids)
 
     @cached_property
     def train(self) -> Inputs:
@@ -250,6 +255,7 @@ class TableJob(Job):
             sources=sources,
             features=self.features,
             chosen=self.board().chosen.name,
+            alone=self.recipe.stack.choose in first.shared.status,
             decision=TypeAdapter(Decision).validate_json(written),
             decided=self.goal.metric.decided or not isinstance(self.recipe.decide.rule, str),
         )

@@ -38,7 +38,10 @@ class StackSettings(Settings):
             return given
         own = {k: v for k, v in given.items() if k in cls.model_fields or not isinstance(v, dict)}
         tables = {key: value for key, value in given.items() if key not in own}
-        return {"settings": tables} | own
+        stated = own.get("settings", {})
+        if not isinstance(stated, dict):
+            return own
+        return own | {"settings": stated | {k: stated.get(k, {}) | v for k, v in tables.items()}}
 
     @model_validator(mode="after")
     def _learners_are_known(self) -> Self:

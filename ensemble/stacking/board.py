@@ -1,5 +1,6 @@
 """The board: every candidate's cross-fitted score, and why one of them is chosen."""
 
+import math
 import textwrap
 from collections.abc import Mapping, Sequence
 
@@ -30,6 +31,8 @@ class Entry(BaseModel):
     def of(cls, name: str, scores: Scores, mean: Scores, **more: object) -> "Entry":
         gain = scores.gain(mean)
         figures = (scores.score(), *scores.interval(), gain.score(), *gain.interval())
+        if not all(map(math.isfinite, figures)):
+            raise OutfoldError(f"the metric is not a finite number for {name!r}; choose another")
         names = ("score", "low", "high", "gain", "gain_low", "gain_high")
         return cls.model_validate({"name": name, **dict(zip(names, figures, strict=True)), **more})
 

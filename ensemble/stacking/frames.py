@@ -9,6 +9,7 @@ import numpy as np
 
 from ensemble.stacking.inputs import Inputs, gather
 from oof.arrays import Array
+from oof.data.arrays import ID_NAME
 from oof.data.frames import index_of, sheet_of
 from oof.data.metadata import Feature
 from oof.data.names import locate, pick
@@ -29,15 +30,12 @@ class Aligner:
     labels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # that each table covers
     scales: dict[str, Scale | None] = field(default_factory=dict)
     features: list[Feature] = field(default_factory=list)
+    _ids: dict[str, list[str]] = field(default_factory=dict)  # id columns of the tables in hand
 
     @classmethod
     def fit(
         cls, tables: Mapping[str, Any], y: Any, truth: Truth, features: Any
     ) -> tuple["Aligner", Inputs]:
-        if not isinstance(tables, Mapping) or not tables:
-            raise OutfoldError(
-                "tables must map each model's name to its (rows, labels) predictions"
-            )
         unnamed = not hasattr(y, "columns") and np.ndim(y) == 2
         for table in tables.values() if unnamed else ():
             if len(getattr(table, "columns", ())) == len(truth.labels):
@@ -67,6 +65,7 @@ class Aligner:
             raise OutfoldError(
                 f"the tables must be {some(self.labels)} as in fit, not {some(tables)}"
             )
+        self._ids = {}
         rows, values = (_first_index(tables), len(next(iter(tables.values())))), {}
         for name, labels in self.labels.items():
             found, p, _ = self._read(name, _aligned(name, tables[name], *rows), labels)
@@ -78,6 +77,12 @@ class Aligner:
     def _read(
         self, name: str, sheet: Sheet, labels: Sequence[str]
     ) -> tuple[tuple[str, ...], Array, bool]:
+        for column in set(filter(ID_NAME.search, sheet.columns)) - set(labels):
+            if self._ids.setdefault(column, sheet.text(column)) != sheet.text(column):
+                raise OutfoldError(
+                    f"{name}: its {column!r} column is in another order than the first table's; "
+                    "make it the index of y and of every table"
+                )
         count, truth = len(sheet.columns), self.truth
         numbered = sheet.columns == [str(position) for position in range(count)]
         if numbered and count not in (len(labels), len(truth.classes) or len(labels)):
@@ -100,6 +105,16 @@ class Aligner:
             return None
         sheet = _aligned("features", features, index, rows)
         return np.hstack([feature(sheet) for feature in self.features]).astype(np.float32)
+
+
+def in_order_of(y: Any, tables: Mapping[str, Any], name: str, values: Any) -> Any:
+    """A series of folds or groups, joined on its index as the tables are."""
+    if index_of(values) is None:
+        return values
+    sheet = _aligned(
+        name, values.astype(str).to_frame("value"), index_of(y) or _first_index(tables), len(y)
+    )
+    return sheet.text("value")
 
 
 def _first_index(tables: Mapping[str, Any]) -> list[str] | None:

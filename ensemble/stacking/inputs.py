@@ -24,9 +24,11 @@ def gather(
     labels: Sequence[str],
     target: Target,
     extra: Array | None = None,
+    foreign: int = 0,
 ) -> Inputs:
     """From each table's labels and values. Where a table lacks a label, it takes the mean of
-    the tables that have it, so that a specialist needs no special handling later."""
+    the tables that have it, so that a specialist needs no special handling later.
+    The last `foreign` tables lend nothing."""
     rows = len(next(iter(tables.values()))[1])
     values = np.zeros((len(tables), rows, len(labels)), np.float32)
     covered = np.zeros((len(tables), 1, len(labels)), bool)
@@ -35,9 +37,10 @@ def gather(
         columns = slice(None) if own == labels else [position[label] for label in own]
         values[table][:, columns], covered[table][:, columns] = predictions, True
     if not covered.all():
-        counts = covered.sum(axis=0, dtype=np.float32)
+        lenders = slice(len(tables) - foreign)
+        counts = covered[lenders].sum(axis=0, dtype=np.float32)
         if missing := [label for label in labels if not counts[0, position[label]]]:
-            raise OutfoldError(f"no table predicts {some(missing)}; add one that does")
-        np.copyto(values, values.sum(axis=0) / counts, where=~covered)
+            raise OutfoldError(f"no stacked table predicts {some(missing)}; add one that does")
+        np.copyto(values, values[lenders].sum(axis=0) / counts, where=~covered)
     extra = np.zeros((rows, 0), np.float32) if extra is None else extra
     return Inputs(target.normalise(values), extra)

@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ensemble.pipeline.recipe import describe
-from ensemble.pipeline.table_recipe import StackSettings
+from ensemble.pipeline.table_recipe import DecideSettings, StackSettings
 from ensemble.pipeline.workers import threads
 from ensemble.stacking.crossfit import cross_fit
-from ensemble.stacking.frames import Aligner
+from ensemble.stacking.frames import Aligner, in_order_of
 from ensemble.stacking.judge import Judge
 from ensemble.tasks import TABLE_TASKS
 from oof.arrays import Array
@@ -61,9 +61,21 @@ class Stacker(BaseEstimator):
         try:
             keys = {"learners": self.learners, "settings": self.settings or {}, "seeds": self.seeds}
             settings = StackSettings.model_validate(keys)
+            DecideSettings(rule=self.rule)
         except ValidationError as error:
             raise OutfoldError(describe(error)) from error
         truth = truth_from_array(y, self.task)
+        if (
+            not isinstance(tables, Mapping)
+            or not tables
+            or not all(isinstance(n, str) for n in tables)
+        ):
+            raise OutfoldError(
+                "tables must map each model's name to its (rows, labels) predictions"
+            )
+        one_column = all(np.shape(table)[1:] in ((), (1,)) for table in tables.values())
+        if one_column and not self.task and truth.target.activation == "softmax":
+            truth = truth_from_array(y, "regression")
         self._aligner, inputs = Aligner.fit(tables, y, truth, features)
         settings.check_table_names(list(tables))
         target = truth.target
@@ -71,6 +83,9 @@ class Stacker(BaseEstimator):
         goal = TABLE_TASKS[target.name].goal(metric, truth)
         rules = goal.rules(self.rule)
 
+        groups, folds = (
+            in_order_of(y, tables, *each) for each in (("groups", groups), ("folds", folds))
+        )
         groups, folds = group_codes(groups, len(truth.y)), group_codes(folds, len(truth.y), "folds")
         if folds is None or not folds.any():
             folds = split(target.strata(truth.y), self.k, groups, seed=0)

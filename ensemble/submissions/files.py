@@ -17,6 +17,7 @@ from oof.errors import OutfoldError, some
 from oof.targets import TARGETS, Truth
 from oof.targets.guess import guess_columns
 
+NUMBER_METRICS = ("rmse", "mae", "spearman")
 log = logging.getLogger("outfold")
 
 
@@ -73,18 +74,29 @@ def _labels_for(
     return Labels.of(sheet, sheet.lookup(id_column), target or same)
 
 
-def read_any_truth(labels: Labels, task_name: str | None) -> tuple[Task, Truth, str | None]:
+def read_any_truth(
+    labels: Labels, task_name: str | None, metric: str | None = None
+) -> tuple[Task, Truth, str | None]:
     """The task, guessed unless it is named, its truth, and the mark between its tags."""
     task = task_named(task_name) if task_name else recognised(labels.sheet, labels.columns)
     separator = None
     if not task or task.target is TARGETS["multilabel"]:
         guess, separator = guess_columns(labels.sheet, labels.columns)
-        task = task or TASKS[guess.name]
+        task = task or _suiting(guess.name, metric, labels)
     return task, labels.truth(task.target, separator), separator
 
 
 def recognised(sheet: Sheet, columns: Sequence[str]) -> Task | None:
     return next((task for task in TASKS.values() if task.recognises(sheet, columns)), None)
+
+
+def _suiting(guess: str, metric: str | None, labels: Labels) -> Task:
+    """Whole numbers may be classes or values, and the metric tells which."""
+    numbered = len(labels.columns) == 1 and labels.sheet.is_numeric(labels.columns[0])
+    if metric == "spearman" or (numbered and guess == "multiclass" and metric in NUMBER_METRICS):
+        return TASKS["regression"]
+    of_classes = metric in set(TASKS["multiclass"].metric_names()) - {*NUMBER_METRICS, "qwk"}
+    return TASKS["multiclass" if numbered and guess == "regression" and of_classes else guess]
 
 
 def _task_for(metric: str, labels: Labels, cells: Sheet) -> Task:
@@ -95,7 +107,7 @@ def _task_for(metric: str, labels: Labels, cells: Sheet) -> Task:
         return task
     guess = guess_columns(sheet, columns)[0].name
     single = len(columns) == len(cells.columns) == 1
-    if single and metric in ("rmse", "mae", "spearman", "qwk") and sheet.is_numeric(columns[0]):
+    if single and metric in (*NUMBER_METRICS, "qwk") and sheet.is_numeric(columns[0]):
         return TASKS["regression"]
     if single and guess in ("binary", "multiclass"):
         true, given = set(sheet.text(columns[0])), set(cells.text(cells.columns[0]))
@@ -103,7 +115,7 @@ def _task_for(metric: str, labels: Labels, cells: Sheet) -> Task:
             return TASKS["multilabel"]
         if len(true | given) > 2 and not any("." in cell for cell in given - true):
             return TASKS["multiclass"]
-    return TASKS["regression" if metric == "spearman" else guess]
+    return _suiting(guess, metric, labels)
 
 
 def _task_of_sample(sample: Sample, submission: Sheet) -> Task:
@@ -120,4 +132,6 @@ def _task_of_sample(sample: Sample, submission: Sheet) -> Task:
     values = submission.parse(own) if own else example
     fractions = ((values > 0) & (values < 1)).mean() > 0.5 or ((example > 0) & (example < 1)).all()
     unit = ((example >= 0) & (example <= 1)).all() and (len(columns) > 1 or fractions)
+    if unit and ((values < 0) | (values > 1)).mean() > 0.5:
+        log.warning("Taking the columns for probabilities; if they are not, pass --task regression")
     return TASKS["binary" if unit else "regression"]

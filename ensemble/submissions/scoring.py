@@ -1,5 +1,6 @@
 """A submission and its truth, as two arrays over the same labels."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from oof.arrays import Array
-from oof.data.names import locate
+from oof.data.names import NUMBER, locate
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError, some
 from oof.models.imported.columns import match_columns
@@ -22,6 +23,8 @@ def read_pair(
     if decided and target.probabilistic and len(columns) == len(submission.columns) == 1:
         # Read as one column, so that a label that only one side has still counts.
         cells = truth.text(columns[0]) + submission.text(submission.columns[0])
+        if all(map(NUMBER.fullmatch, set(cells))):
+            cells = [re.sub(r"\.0*$", "", cell) for cell in cells]
         if any("." in cell for cell in set(cells) - set(cells[: len(truth)])):
             _require_decisions(submission, np.nan_to_num(submission.parse(submission.columns)))
         lines = np.concatenate([truth.lines, submission.lines])
@@ -48,10 +51,12 @@ def read_pair(
         named = match.columns[-len(labels) :]
     values = submission.numbers(named)
     if not target.probabilistic:
-        return y, values
+        whole = (values == np.round(values)) | (not decided)
+        submission.require(whole, named, "is not a whole grade, which this metric needs")
+        return truth.numbers(columns), values
     submission.require((values >= 0) & (values <= 1), named, "is not from 0 to 1; correct it")
     if not decided:
-        return y, target.normalise(values)
+        return y, values
     if target is TARGETS["multiclass"]:
         return y, np.arange(values.shape[1]) == values.argmax(axis=1)[:, None]
     _require_decisions(submission, values)

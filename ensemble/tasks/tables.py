@@ -73,7 +73,10 @@ class TableTask(Task):
 
     def score(self, submission: Sheet, truth: Sheet, columns: Sequence[str], metric: str) -> float:
         goal = self.goal(metric, self.target.read([], truth, columns))
-        return goal.metric(*read_pair(submission, truth, columns, self.target, goal.metric.decided))
+        y, predicted = read_pair(submission, truth, columns, self.target, goal.metric.decided)
+        return goal.metric(
+            y, self.target.normalise(predicted) if metric == "logloss" else predicted
+        )
 
     def cell_problems(self, cells: Sheet, truth: Truth | None) -> list[str]:
         return number_problems(cells, self.target.probabilistic)

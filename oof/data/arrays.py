@@ -13,7 +13,7 @@ from oof.data.sheet import Sheet, refuse_too_many
 from oof.errors import OutfoldError, some, suggest
 
 ID_NAME = re.compile(r"(^|_)(ids?|names?|files?|filenames?)$|(?-i:(?<=[a-z])I[dD])$", re.IGNORECASE)
-PREDICTION_NAME = re.compile(r"pred|prob|logit|oof|score", re.IGNORECASE)
+PREDICTION_NAME = re.compile(r"pred|prob|logit|oof|score|y_?hat|output", re.IGNORECASE)
 TRUTH_NAME = re.compile(r"^y$|(^|[\W_])(true|truth|targets?|labels?|gt|actual)($|[\W_])", re.I)
 
 
@@ -26,7 +26,7 @@ def load_arrays(path: Path) -> dict[str, Array]:
         loaded = np.load(path, mmap_mode="r")
         return {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
     except (ValueError, EOFError, OSError, zipfile.BadZipFile) as error:
-        if "pickle" not in str(error):
+        if not re.search("pickle|Python objects", str(error)):
             raise OutfoldError(f"{path}: damaged or cut off ({error}); save it again") from error
         raise OutfoldError(
             f"{path}: pickled objects are not read; if you trust the file, save each array again "

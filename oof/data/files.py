@@ -87,10 +87,10 @@ def refuse_overwriting(output: Path, inputs: Iterable[Path]) -> None:
     if output.is_dir():
         raise OutfoldError(f"{output}: this is a folder; name a file")
     target = output.resolve()
-    if output.exists() and any(
-        target == p or target.match(str(p)) for p in map(Path.resolve, inputs)
-    ):
-        raise OutfoldError(f"{output}: this file is an input, and would be lost; name another")
+    if any(target == p or target.match(str(p)) for p in map(Path.resolve, inputs)):
+        raise OutfoldError(
+            f"{output}: this file is an input, or fits the pattern of one; name another"
+        )
 
 
 def _is_parquet(path: Path) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from oof.data.arrays import ID_NAME, PREDICTION_NAME
+from oof.data.arrays import ID_NAME
 from oof.data.files import read_sheet
 from oof.data.images import list_images
 from oof.data.masks import mask_sheet
@@ -20,6 +20,7 @@ from oof.folds.registry import fold_column
 from oof.targets import Target, Truth
 
 TARGET_NAME = re.compile(r"tags?|labels?|targets?|class(es)?|category|y", re.IGNORECASE)
+PREDICTED = re.compile(r"(pred(iction)?|prob(a|ability)?|logit|oof)s?([\W_]|$)", re.IGNORECASE)
 TRUTH_AFFIX = re.compile(r"^(true|truth|gt)[ _]|[ _](true|truth|gt)$", re.IGNORECASE)
 
 
@@ -99,8 +100,10 @@ def guess_id(sheet: Sheet) -> str:
         for column in distinct
         if not sheet.is_numeric(column) and " " not in sheet.head(1).text(column)[0]
     ]
-    likely = [c for c in named if ID_NAME.search(c) and (c in distinct or c == named[0])]
-    return (likely or text or (named if len(named) > 1 else sheet.columns))[0]
+    likely = [column for column in named if ID_NAME.search(column)]
+    unique = [column for column in likely if column in distinct]
+    first = [column for column in likely if column == named[0]]  # its repeats are then reported
+    return (unique or first or text or (named if len(named) > 1 else sheet.columns))[0]
 
 
 def guess_targets(sheet: Sheet, other: Sequence[object]) -> list[str]:
@@ -108,7 +111,7 @@ def guess_targets(sheet: Sheet, other: Sequence[object]) -> list[str]:
     rest = [c for c in sheet.columns if c.casefold() not in skipped and not c.startswith(UNNAMED)]
     if len(rest) == 1:
         return rest
-    rest = [column for column in rest if not PREDICTION_NAME.match(column)]
+    rest = [column for column in rest if not PREDICTED.match(column)]
     marked = [column for column in rest if TRUTH_AFFIX.search(column)]
     named = [column for column in rest if TARGET_NAME.fullmatch(column)]
     flags = [column for column in rest if _is_flag(sheet, column)]

@@ -10,34 +10,51 @@ from pydantic import BaseModel
 
 from oof.arrays import Array
 from oof.data.names import encode, locate, pick
-from oof.data.sheet import Sheet
+from oof.data.sheet import MISSING, Sheet
 from oof.errors import OutfoldError, some, suggest
 from oof.targets.regression import quantile_bins
 
 MOST_CATEGORIES = 16
-MISSING = ("", "na", "nan", "null", "none", "n/a")
 
 
 @dataclass(frozen=True)
 class Metadata:
     sheets: Sequence[Sheet]
     id: str
+    own: Sheet | None = None  # the labels file, for training rows; its word is final
 
     def column(self, name: str, ids: Sequence[str]) -> Sheet:
-        """One column for these ids, from the first sheet that has them all."""
-        having = [sheet for sheet in self.sheets if sheet.lookup(name)]
+        """One column for these ids, from a sheet that has them all."""
+        every = [*filter(None, [self.own]), *self.sheets]
+        having = [sheet for sheet in every if sheet.lookup(name)]
         if not having:
-            files = ", ".join(str(sheet.path) for sheet in self.sheets) or "[data] metadata"
-            known = [column for sheet in self.sheets for column in sheet.columns]
-            raise OutfoldError(f"{files}: no column {name!r}; {suggest(name, known)}")
+            files = ", ".join(str(sheet.path) for sheet in every)
+            hint = suggest(name, [column for sheet in every for column in sheet.columns])
+            fix = "name a file that has it for these rows under [data] metadata"
+            raise OutfoldError(
+                f"{files}: no column {name!r}; {hint}"
+                if every
+                else f"no {name!r} for {some(ids)}; {fix}"
+            )
+        fitting = []
         for sheet in having:
             at = locate(ids, sheet.ids(self.id))
             if (at >= 0).all():
-                return sheet.take(at)
-        raise OutfoldError(
-            f"{sheet.path}: no {name!r} for {some(pick(ids, at < 0))}; "
-            "name a file that has it under [data] metadata"
-        )
+                fitting.append(sheet.take(at))
+                if sheet is self.own:
+                    break
+        if not fitting:
+            raise OutfoldError(
+                f"{sheet.path}: no {name!r} for {some(pick(ids, at < 0))}; "
+                "name a file that has it under [data] metadata"
+            )
+        for other in fitting[1:]:
+            if other.text(name) != fitting[0].text(name):
+                raise OutfoldError(
+                    f"{fitting[0].path} and {other.path} give the same ids another {name!r}; move "
+                    "the training rows' column into the labels file"
+                )
+        return fitting[0]
 
     def groups(self, name: str, ids: Sequence[str]) -> Array:
         return encode(self.column(name, ids).filled(name))

@@ -14,6 +14,7 @@ from oof.errors import OutfoldError, suggest
 
 UNNAMED = "Unnamed: "  # as pandas calls a column with no name
 MAX_ROWS = 20_000_000
+MISSING = ("", "na", "nan", "null", "none", "n/a")
 TRUTH_WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 
 
@@ -113,7 +114,7 @@ class Sheet:
     def is_numeric(self, name: str) -> bool:
         """Whether most filled cells are numbers, so that one bad cell is reported, not skipped."""
         head = self.head()
-        filled = sum(map(bool, head.text(name)))
+        filled = sum(cell.lower() not in MISSING for cell in head.text(name))
         return 2 * int(np.isfinite(head.parse([name])).sum()) > filled
 
     def cells(self, column: str) -> pl.Series:

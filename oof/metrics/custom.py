@@ -22,6 +22,13 @@ class Custom(Metric):
     greater: bool = True
 
     def __call__(self, y: Array, predicted: Array) -> float:
+        """NaN where it cannot be had, as on a resample that lacks a class."""
+        try:
+            return self.strict(y, predicted)
+        except (ValueError, ArithmeticError):
+            return np.nan
+
+    def strict(self, y: Array, predicted: Array) -> float:
         with warnings.catch_warnings(action="ignore"):
             return float(
                 self.function(self._shaped(y, True), self._shaped(predicted, self.decided))
@@ -45,9 +52,12 @@ def probe(function: Callable[[Array, Array], float], truth: Truth) -> Custom:
         if target.probabilistic:
             trials = [t > 0 if decided else target.normalise(0.1 + 0.8 * t) for t in trials]
         try:
-            right, wrong = (metric(y, trial) for trial in trials)
+            right, wrong = (metric.strict(y, trial) for trial in trials)
         except Exception as error:  # the user's code may raise anything
             problem = repr(error)
+            continue
+        if not abs(right - wrong) > 0:
+            problem = f"it gives {right} for right predictions and {wrong} for shuffled ones"
             continue
         metric.greater = getattr(function, "greater_is_better", right >= wrong)
         return metric

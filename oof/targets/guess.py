@@ -1,11 +1,14 @@
 """The kind of target that an array or some columns look like."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from oof.arrays import Array
+from oof.data.names import locate
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError, suggest
 from oof.targets import TARGETS, Binary, Multiclass, Target, Truth
@@ -41,10 +44,9 @@ def guess_columns(sheet: Sheet, columns: Sequence[str]) -> tuple[Target, str | N
         return guess_numbers(sheet.numbers(columns)), None
     separator = likely_separator(cells)
     tags = [split_tags(cell, separator) for cell in cells]
-    # Class names with spaces have as many words as there are names; tags combine.
-    combined = len(set().union(*tags)) < len(cells) or any(
-        [tag] in tags for several in tags[:200] if len(several) > 1 for tag in several
-    )
+    # Tags combine: all the words of some cell occur in other cells too.
+    uses = Counter(tag for words in tags for tag in set(words))
+    combined = any(len(words) > 1 and min(map(uses.__getitem__, words)) > 1 for words in tags)
     if separator or combined:
         return TARGETS["multilabel"], separator
     return TARGETS["binary" if len(cells) == 2 else "multiclass"], None
@@ -73,7 +75,10 @@ def truth_from_array(y: Any, task: str | None = None) -> Truth:
     if values.shape[1] == 1 and isinstance(target, Binary | Multiclass):
         cells = list(map(str, values[:, 0].tolist()))
         if isinstance(target, Multiclass):
-            return target.from_classes([], cells, "y")
+            truth = target.from_classes([], cells, "y")
+            # Columns follow scikit-learn's order, in which c10 comes before c2.
+            labels = tuple(map(str, np.unique(values).tolist()))
+            return replace(truth, labels=labels, y=truth.y[:, locate(labels, truth.labels)])
         if values.dtype.kind not in "biuf" or not np.isin(values, (0, 1)).all():
             return target.from_classes([], cells, "y", labels[0])
     matrix = values > 0 if target.probabilistic else values

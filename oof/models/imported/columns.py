@@ -30,7 +30,7 @@ def families(names: Sequence[str], columns: Sequence[str]) -> list[Match]:
         for column in [column for column in columns if name.lower() in column.lower()]:
             at = column.lower().rfind(name.lower())
             prefix, suffix = column[:at], column[at + len(name) :]
-            if not (prefix[-1:].isdigit() or suffix[:1].isdigit()):
+            if _stands_apart(name, prefix, suffix):
                 affixes[prefix.lower(), suffix.lower()] = (prefix, suffix)
     matches = []
     for prefix, suffix in (affixes | {("", ""): ("", "")}).values():
@@ -41,6 +41,15 @@ def families(names: Sequence[str], columns: Sequence[str]) -> list[Match]:
         if kept:
             matches.append(Match(tuple(kept), tuple(kept.values()), f"{prefix} {suffix}".strip()))
     return matches
+
+
+def _stands_apart(name: str, prefix: str, suffix: str) -> bool:
+    """The 1 of class1 and the cat of predCat do, but not the 1 of 12 or the y of density."""
+    touching = prefix[-1:] + suffix[:1]
+    if any(map(str.isdigit, touching)):
+        return False
+    lettered = any(map(str.isalpha, touching)) and not name.isdigit()
+    return not lettered or bool(PREDICTION_NAME.fullmatch(prefix + suffix))
 
 
 def spellings(labels: Sequence[str], classes: Sequence[str], columns: Sequence[str]) -> list[Match]:
@@ -88,28 +97,27 @@ def match_columns(
     soft = set(pick(columns, np.flatnonzero(fractional.any(axis=0))))
     numeric = set(pick(columns, np.flatnonzero(np.isfinite(head).any(axis=0))))
 
+    # Two fractions are what a smoothed truth holds.
+    varied = soft & {
+        c for c, cells in zip(columns, head.T, strict=True) if len(set(cells[:50])) > 2
+    }
+
     found = spellings(labels, classes, columns)
-    if len(labels) == 1 and not any(soft & set(match.columns) for match in found):
-        found += [Match(tuple(labels), (column,), column) for column in sorted(soft)]
-    usable = [
-        match
-        for match in found
-        if (numeric if whole_numbers else soft) & set(match.columns)
-        and (PREDICTION_NAME.search(match.affix) or not TRUTH_NAME.search(match.affix))
-    ]
+    if len(labels) == 1 and not any((varied or soft) & set(match.columns) for match in found):
+        found += [Match(tuple(labels), (column,), column) for column in sorted(varied or soft)]
+    usable = [m for m in found if (numeric if whole_numbers else soft) & set(m.columns)]
     if not usable:
         cause = (
             "hold only the truth or hard decisions" if found else "are not named after the labels"
         )
         raise OutfoldError(
             f"{sheet.path}: the columns {some(columns)} {cause}; name the predictions for "
-            f"{some(labels, 3)} with the table's `{key}` key"
+            f"{some(labels, 3)} with the table's `{key}` key, or correct [data] task"
         )
 
-    def standing(match: Match) -> tuple[int, bool, bool]:
-        # Beside any other spelling, the labels' bare names hold the truth.
-        bare = not match.affix and not match.numbered and len(match.columns) == len(match.labels)
-        return len(match.labels), not bare, bool(PREDICTION_NAME.search(match.affix))
+    def standing(match: Match) -> tuple[int, bool, bool, bool]:
+        predicted, true = (bool(name.search(match.affix)) for name in (PREDICTION_NAME, TRUTH_NAME))
+        return len(match.labels), bool((varied or soft) & set(match.columns)), predicted, not true
 
     best = [match for match in usable if standing(match) == max(map(standing, usable))]
     spare = soft - set(best[0].columns) if len(best[0].labels) < len(labels) else set()

@@ -15,6 +15,7 @@ from oof.errors import OutfoldError, some
 from oof.folds.registry import folds_of
 from oof.models.imported.columns import Match, match_columns
 from oof.models.imported.rows import (
+    by_fold,
     find_id_column,
     ids_in_order,
     in_fold_order,
@@ -24,7 +25,7 @@ from oof.models.imported.rows import (
 from oof.models.imported.scales import read_values
 from oof.models.imported.settings import ImportedSettings, Scale
 from oof.tables import Rows, Table
-from oof.tables.sanity import at_chance, refuse_truth, refuse_wrong_order
+from oof.tables.sanity import at_chance, refuse_truth, refuse_wrong_order, unfilled
 from oof.targets import Truth
 
 CHECKED_ROWS = 5000
@@ -53,6 +54,8 @@ class Reader:
         """Files or folds that predict the same id are averaged."""
         settings = self.settings
         sheets = sheets or read_sheets(settings, self.id_column, test=True)
+        if len(labels) == 1:
+            sheets = [part for sheet in sheets for part in by_fold(sheet, len(self.test_ids or ()))]
         source = ", ".join(dict.fromkeys(str(sheet.path) for sheet in sheets))
         ids, values = [], []
         for sheet in sheets:
@@ -118,14 +121,22 @@ class Reader:
         """The rows that have a label, and where each stands in the truth."""
         at = locate(rows.ids, self.truth.ids)
         known = at >= 0
-        if known.all():
-            return rows, at
         if not known.any():
             raise OutfoldError(
                 f"{rows.source}: none of its ids, such as {some(rows.ids[:2])}, is labelled, as "
                 f"{some(self.truth.ids[:2])} are; remove the table, or set its `id` key"
             )
-        log.warning(f"{rows.source}: {(~known).sum():,} rows have no label, and are left out")
+        if not known.all():
+            log.warning(f"{rows.source}: {(~known).sum():,} rows have no label, and are left out")
+        blank = np.zeros((1, rows.values.shape[1]), np.float32)
+        blank = self.truth.target.activate(blank) if self.scale == "logits" else blank
+        if (empty := unfilled(rows.values, self.truth.y, at, blank) & known).any():
+            log.warning(f"{rows.source}: {empty.sum():,} rows are all zero, and are left out")
+        known &= ~empty
+        if known.all():
+            return rows, at
+        if not known.any():
+            raise OutfoldError(f"{rows.source}: it holds only zeros; save the predictions again")
         folds = None if rows.folds is None else rows.folds[known]
         return Rows(rows.source, pick(rows.ids, known), rows.values[known], folds), at[known]
 

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from oof.arrays import Array
-from oof.data.arrays import ID_NAME, is_array_file, load_arrays, read_array
+from oof.data.arrays import ID_NAME, is_array_file, load_arrays, numbered_frame, read_array
 from oof.data.files import expand, read_sheet
 from oof.data.names import encode, locate, pick
 from oof.data.sheet import UNNAMED, Sheet
@@ -44,6 +44,13 @@ def read_sheets(settings: ImportedSettings, id_column: str, test: bool) -> list[
         replace(sheet, frame=sheet.frame.with_columns(pl.Series(name, ids[end - len(sheet) : end])))
         for sheet, end in zip(sheets, ends, strict=True)
     ]
+
+
+def by_fold(sheet: Sheet, rows: int) -> list[Sheet]:
+    """One label's test array, if it is shaped (folds, rows), as a sheet per fold."""
+    if not is_array_file(sheet.path) or len(sheet) == rows or len(sheet.columns) != rows:
+        return [sheet]
+    return [Sheet.of(sheet.path, numbered_frame(fold)) for fold in sheet.parse(sheet.columns)]
 
 
 def find_id_column(
