@@ -1,8 +1,10 @@
 """The ordering task on simulated flights, with and without a drift.
 
     python benchmarks/ordering_simulated.py [--drift 1] [--drift 0] [--sets 60]
+    python benchmarks/ordering_simulated.py --chance 20
     python benchmarks/ordering_simulated.py --full-size FOLDER
 
+--chance repeats a smaller job with no drift on that many seeds, since one run is noisy.
 --full-size writes a tenth of Draper's 344 sets at 3100 x 2300 to FOLDER, unless they are there,
 and times `outfold submit` on recipes/draper.toml from an empty work folder.
 """
@@ -19,12 +21,17 @@ import polars as pl
 from common import OUTFOLD, timed_process
 
 from ensemble.demo.flights import Flights, exposed
-from ensemble.pipeline.actions import submit
+from ensemble.pipeline.actions import submit, update
 from ensemble.pipeline.job import Options
 from ensemble.submissions.files import score_file
 
 RECIPE = Path(__file__).parents[1] / "recipes/draper.toml"
 SMALL = ["match.keypoints=600", "match.patches=48"]
+BRIEF = """
+data = {task = "ordering", labels = "train"}
+match = {keypoints = 200, patches = 16}
+base.patches.settings.n_estimators = 30
+"""
 
 
 def write(folder: Path, flights: Flights, train: int, test: int) -> Path:
@@ -61,6 +68,22 @@ def quality(drift: float, sets: int, folder: Path) -> None:
             print(job.board())
 
 
+def chance(seeds: int) -> None:
+    entries = []
+    for seed in range(100, 100 + seeds):
+        with tempfile.TemporaryDirectory() as scratch:
+            Flights(176, 132, 2, drift=0).write(Path(scratch, "train"), range(30), seed, False)
+            (recipe := Path(scratch, "recipe.toml")).write_text(BRIEF)
+            update(job := Options(recipe).open())
+            entries.append(job.board().chosen)
+    scores = np.array([entry.score for entry in entries])
+    error, covered = scores.std(ddof=1) / seeds**0.5, sum(e.low <= 0 <= e.high for e in entries)
+    print(
+        f"No drift: {scores.mean():.3f} ± {error:.3f}, from {scores.min():.2f} to {scores.max():.2f}"
+    )
+    print(f"{covered} of {seeds} intervals hold 0")
+
+
 class FullSize(Flights):
     def sets(self, random):
         """Drawn at a third of the size, with the finest grain left to the sensor's noise."""
@@ -89,9 +112,12 @@ if __name__ == "__main__":
     parser.add_argument("--drift", type=float, action="append")
     parser.add_argument("--sets", type=int, default=60)
     parser.add_argument("--full-size", type=Path)
+    parser.add_argument("--chance", type=int)
     given = parser.parse_args()
     if given.full_size:
         full_size(given.full_size)
+    elif given.chance:
+        chance(given.chance)
     else:
         for drift in given.drift or (1, 0):
             with tempfile.TemporaryDirectory() as scratch:

@@ -14,6 +14,7 @@ from ensemble.submissions.files import score_file
 from oof.data.ordering_sets import find_sets
 from oof.models.pairs.settings import MatchSettings
 from oof.models.pairs.surveying import survey_sets
+from tests.browser import assert_a_browser_draws
 from tests.competition import outfold, read, refusal
 
 DRAPER = Path(__file__).parents[2] / "recipes/draper.toml"
@@ -123,12 +124,14 @@ def test_an_export_repeats_the_submission(recipe, tmp_path):
     assert read(tmp_path / "new.csv").shape == (6, 6)
 
 
-def test_a_sweep_and_the_report(recipe, job):
+def test_a_sweep_and_the_report(recipe, job, tmp_path):
     assert len(json.loads(run("sweep", recipe, "--grid", "decide.beta=0,3", "--json").stdout)) == 2
     found = findings(job)
     assert len(found.parts) == 9
     assert "98% of pairs register" in found.parts_title
     assert found.mistakes[0].picture.shape == (132, 480, 3)
+    run("report", recipe, "-o", tmp_path / "report.html")
+    assert_a_browser_draws(tmp_path / "report.html", least_images=2)
 
 
 def test_stated_groups_join_the_overlaps(recipe):
