@@ -20,7 +20,7 @@ THRESHOLDS = HUNDREDTHS / 100
 HIGHEST_OFF = TOP * HUNDREDTHS // 100  # for each threshold, the highest level not above it
 PRESENCES = np.arange(20) / 20
 PROFILE = np.dtype([("area", "i4", 99), ("hits", "i4", 99), ("presence", "f4")])
-# For each rule, from the simplest up: whether it searches the threshold, and the area.
+# For each rule: whether it searches the threshold, and the area.
 RULES = {"half": (0, 0), "threshold": (1, 0), "area": (0, 1), "joint": (1, 1)}
 
 
@@ -94,17 +94,18 @@ def mask_rules(metric: Overlap, rule: str | float, area: int | None) -> dict[str
 
     def searching(thresholds: Array, free_area: int) -> MaskRule:
         def fit(true: Array, profiles: Array) -> MaskDecision:
-            areas = area_grid(profiles) if free_area and area is None else np.array([area or 0])
+            areas = area_grid(profiles) if free_area else np.array([area or 0])
             return search(metric, true, profiles, thresholds, areas)
 
         return lambda y, p, folds: [fit(y[rows], p[rows]) for rows in splits(folds)]
 
     if not isinstance(rule, str):
         return {f"cut {rule}": searching(np.array([rule]), False)}
+    # Searched without the area, the threshold drifts to suppress a few false alarms.
+    auto = ("half", "area", "joint") if area is None else ("half", "threshold")
     return {
-        name: searching(THRESHOLDS if free_threshold else np.array([0.5]), free_area)
-        for name, (free_threshold, free_area) in RULES.items()
-        if rule == name or (rule == "auto" and not (free_area and area is not None))
+        name: searching(THRESHOLDS if RULES[name][0] else np.array([0.5]), RULES[name][1])
+        for name in (auto if rule == "auto" else [rule])
     }
 
 

@@ -18,7 +18,7 @@ from oof.errors import OutfoldError, some
 from oof.models.problem import ImageSet
 from oof.store import Stage
 from oof.targets import Truth
-from oof.targets.segmentation import Segmentation, mask_column
+from oof.targets.segmentation import COVERAGES, Segmentation, mask_column
 
 METHOD = 1  # raise it when the same inputs would give another result
 T = TypeVar("T")
@@ -42,12 +42,17 @@ class JobWithMasks(Job):
 
     @cached_property
     def test_ids(self) -> list[str]:
-        return super().test_ids or next(map(list, map(self.tables.listings.get, self._tests)), [])
+        ids = super().test_ids
+        return list(self.tables.listings[self._tests[0]]) if self._tests and not ids else ids
 
     @cached_property
     def listed(self) -> Truth:
         ids = self.labels.sheet.ids(self.labels.id)
         return Segmentation().truth(ids, self.masks.take(locate(ids, self.train_ids)))
+
+    @cached_property
+    def strata(self) -> Array:
+        return super().strata[:, 0 if self.recipe.folds.coverage else len(COVERAGES) :]
 
     @cached_property
     def masks(self) -> Masks:
@@ -79,11 +84,11 @@ class JobWithMasks(Job):
 
     @cached_property
     def sizes_stage(self) -> Stage:
-        if self._tests and not self.data.test_images and not self.recipe.networks:
-            files = self._hashed(self.tables.files(self._tests[0], self.test_ids))
+        if self.recipe.networks or self.data.test_images:
+            files = self.test_images
         else:
-            files = (
-                self.test_images if self.data.test_images or self.data.images else self._hashed([])
+            files = self._hashed(
+                self.tables.files(self._tests[0], self.test_ids) if self._tests else []
             )
 
         def make(out: Path) -> None:

@@ -62,17 +62,24 @@ class SegmentationJob(JobWithMasks):
     def features(self) -> list[Feature]:
         return self.fit_features(self.scored_ids()) if self.learners else []
 
-    def sources(self, read: Reader, ids: list[str]) -> MaskSources:
+    @cached_property
+    def scored_features(self) -> Array:
+        return feature_matrix(self.features, self.metadata, self.scored_ids())
+
+    @cached_property
+    def test_features(self) -> Array:
+        return feature_matrix(self.features, self.test_metadata, self.test_ids)
+
+    def sources(self, read: Reader, features: Array) -> MaskSources:
         shared = self.tables.shared
-        metadata = feature_matrix(self.features, self.metadata, ids)
-        return MaskSources(list(shared.status), len(shared.status) - shared.foreign, read, metadata)
+        return MaskSources(list(shared.status), len(shared.status) - shared.foreign, read, features)
 
     @cached_property
     def stages(self) -> Sequence[Stage]:
         shared, settings = self.tables.shared, self.recipe.stack
         check_choice(settings.choose, [*shared.status, *combination_names(self.learners)])
-        if self.test_ids:  # metadata that a test row lacks is refused before any work starts
-            feature_matrix(self.features, self.metadata, self.test_ids)
+        if self.test_ids:
+            self.test_features  # noqa: B018 (missing metadata is refused before any work starts)
         tables = tuple(self.tables.stages.values())
         inputs = {
             "method": METHOD,
@@ -81,7 +88,7 @@ class SegmentationJob(JobWithMasks):
             "folds": shared.folds,
             "foreign": shared.foreign,
             "learners": [self.learners, settings.seeds],
-            "features": feature_matrix(self.features, self.metadata, self.scored_ids()),
+            "features": self.scored_features,
         }
         stack = Stage("stacks", "stack", inputs, self._make_stack, tables)
         choices = {
@@ -100,7 +107,10 @@ class SegmentationJob(JobWithMasks):
                 f"No emptiness stacker: it needs {LEAST_ROWS} empty masks, as many others, and a "
                 "model that is not foreign"
             )
-        sources, folds = self.sources(self.tables.oof, self.scored_ids()), self.tables.shared.folds
+        sources, folds = (
+            self.sources(self.tables.oof, self.scored_features),
+            self.tables.shared.folds,
+        )
         products = all_error_products(sources, self.scored)
         with self.workers.light() as pool:
             stack, profiles = cross_fit_masks(
@@ -178,7 +188,7 @@ class SegmentationJob(JobWithMasks):
 
     def submission(self, probabilities: bool) -> pl.DataFrame:
         stack = MaskStack.load(self.stack_folder / "model")
-        sources = self.sources(self.tables.test, self.test_ids)
+        sources = self.sources(self.tables.test, self.test_features)
         return self.card().frame(self.test_ids, stack, sources, probabilities)
 
     def export_stages(self) -> Sequence[Stage]:

@@ -12,13 +12,17 @@ from pydantic import (
 )
 
 from ensemble.decisions.masks import RULES, THRESHOLDS
-from ensemble.pipeline.recipe import Recipe
+from ensemble.pipeline.recipe import FoldSettings, Recipe
 from ensemble.pipeline.table_recipe import StackSettings
-from oof.errors import some, suggest
+from oof.errors import suggest
 from oof.learners import LEARNERS
 from oof.models.imported.masks import ImportedMasks
 from oof.models.networks.unet import UnetSettings
 from oof.settings import OneOrMore, Settings, closest
+
+
+class MaskFoldSettings(FoldSettings):
+    coverage: bool = True  # false leaves only the columns named in `stratify`
 
 
 class EmptinessSettings(StackSettings):
@@ -49,7 +53,7 @@ class MaskDecideSettings(Settings):
     @model_validator(mode="after")
     def _area_is_searched_or_fixed(self) -> Self:
         if self.area is not None and self.rule in ("area", "joint"):
-            raise ValueError(f"the rule {some([self.rule])} searches the area; remove `area`")
+            raise ValueError(f"the rule {self.rule!r} searches the area; remove `area`")
         return self
 
 
@@ -62,6 +66,7 @@ def _network_or_folders(given: Any, info: ValidationInfo) -> Any:
 
 class SegmentationRecipe(Recipe):
     base: dict[str, Annotated[Any, BeforeValidator(_network_or_folders)]] = Field(min_length=1)
+    folds: MaskFoldSettings = MaskFoldSettings()
     stack: EmptinessSettings = EmptinessSettings()
     decide: MaskDecideSettings = MaskDecideSettings()
 

@@ -13,9 +13,9 @@ from oof.arrays import Array
 from oof.data.images_decode import read_image, resize
 from oof.metrics import Resampler, Scores
 from oof.tables.masks import TOP
+from oof.targets.segmentation import COVERAGES
 
 SAMPLE_IMAGES, SAMPLE_PIXELS = 500, 100
-COVERAGES = ("empty", *(f"{low} to {low + 10}%" for low in range(0, 100, 10)))
 COLOURS = np.array([(0, 0, 0), (235, 60, 50), (50, 120, 255), (40, 200, 90)])
 
 
@@ -74,8 +74,7 @@ def _drop_costs(
 
 def _chosen_masks(job: SegmentationJob, products: Array, rows: Array) -> Iterator[Array]:
     weights = held_out_weights(products, job.tables.shared.folds)[rows]
-    ids = [job.scored_ids()[row] for row in rows]
-    sources = job.sources(lambda: job.tables.oof(rows), ids)
+    sources = job.sources(lambda: job.tables.oof(rows), job.scored_features[rows])
     return sources.candidate(job.board().chosen.name, weights)
 
 

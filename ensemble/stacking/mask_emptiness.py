@@ -12,7 +12,7 @@ LEAST_ROWS = 10  # of empty masks, and of others, for there to be something to l
 
 
 def can_learn(areas: Array) -> bool:
-    return min(np.sum(areas == 0), np.sum(areas > 0)) >= LEAST_ROWS
+    return bool(np.bincount(areas > 0, minlength=2).min() >= LEAST_ROWS)
 
 
 def emptiness_inputs(images: Iterable[Sequence[Array]], metadata: Array) -> Inputs:
@@ -29,7 +29,7 @@ def emptiness_inputs(images: Iterable[Sequence[Array]], metadata: Array) -> Inpu
 def statistics(levels: Array) -> list[float]:
     """Figures of about unit size that tell a false alarm from a real object."""
     on = levels > TOP / 2
-    area = max(np.count_nonzero(on), 1)
+    area = max(int(np.count_nonzero(on)), 1)
     across, down = np.count_nonzero(on[:, 1:] != on[:, :-1]), np.count_nonzero(on[1:] != on[:-1])
     frame = np.concatenate([on[0], on[-1], on[:, 0], on[:, -1]])
     return [

@@ -11,6 +11,8 @@ from oof.errors import OutfoldError, some
 from oof.targets.base import Truth
 from oof.targets.multilabel import Multilabel
 
+COVERAGES = ("empty", *(f"{low} to {low + 10}%" for low in range(0, 100, 10)))
+
 
 class Segmentation(Multilabel):
     name = "segmentation"

@@ -4,12 +4,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
 
-from oof.models.networks.registry import check_name
+from oof.models.networks.registry import ARCHITECTURES, check_name
 from oof.models.networks.settings import TrainingSettings, one_of
 from oof.models.networks.unet.canvas import Canvas
 from oof.settings import OneOrMore, Settings
 
 PLAIN = "unet"
+BOLDER = 6  # than a classifier's rate, as batch norm trains and the way up is new
 LOSSES = ("cross_entropy", "dice", "jaccard", "lovasz")
 Losses = Annotated[OneOrMore[Annotated[str, one_of(*LOSSES)]], Field(min_length=1)]
 
@@ -35,14 +36,14 @@ class UnetSettings(TrainingSettings):
     convolutions: Annotated[int, Field(ge=1, le=8)] = 2
     dilation: PositiveInt = 1
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    classifier: bool = False
+    classifier: bool = True
 
     shift: Annotated[float, Field(ge=0, le=0.5)] = 0.0
     tilt: Annotated[float, Field(ge=0, le=180)] = 0.0
     brightness: Annotated[float, Field(ge=0, lt=1)] = 0.0
 
     epochs: PositiveInt = 20
-    learning_rate: PositiveFloat = 1e-3
+    batch_size: PositiveInt = 16
     freeze: Annotated[int, Field(ge=0, le=5)] = 0
     batch_norm: Annotated[str, one_of("frozen", "train")] = "train"
     loss: Losses = ("cross_entropy", "lovasz")
@@ -50,9 +51,16 @@ class UnetSettings(TrainingSettings):
 
     @model_validator(mode="before")
     @classmethod
-    def _plain_has_no_weights(cls, given: Any) -> Any:
-        is_plain = isinstance(given, dict) and given.get("network") == PLAIN
-        return {"weights": "none", "learning_rate": 2e-3} | given if is_plain else given
+    def _defaults_of_a_unet(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        if given.get("network") == PLAIN or given.get("weights") == "none":
+            return {"weights": "none"} | given
+        known = ARCHITECTURES.get(str(given.get("network")))
+        usual = known and given.get("weights", "imagenet") in ("imagenet", known.hub)
+        return {
+            "learning_rate": BOLDER * (known.learning_rate if known and usual else 1e-4)
+        } | given
 
     @model_validator(mode="after")
     def _shape_is_possible(self) -> Self:

@@ -45,7 +45,7 @@ def _backbone(blueprint: Blueprint, s: UnetSettings) -> keras.Model:
     """The network as far as `depth` halvings, giving its last map at each resolution."""
     network, last = load_network(blueprint), {}
     for operation in network.operations[1:]:
-        shape = getattr(operation.output, "shape", ())
+        shape = list(getattr(operation.output, "shape", ()))
         if len(shape) == 4 and shape[1] > 1 and not isinstance(operation, layers.ZeroPadding2D):
             # Unpadded convolutions shave the map, so a halving is anything near one.
             halvings = math.floor(math.log2(blueprint.shape[0] / shape[1]) + 0.3)

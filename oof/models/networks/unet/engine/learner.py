@@ -10,20 +10,25 @@ from oof.models.networks.engine.learner import Learner
 from oof.models.networks.engine.losses import Loss
 from oof.models.networks.engine.precision import building_in
 from oof.models.networks.unet.engine.architecture import unet
+from oof.models.networks.unet.engine.fused import fuse_batch_norms
 from oof.models.networks.unet.engine.losses import mask_loss, presence_loss
 from oof.models.networks.unet.settings import UnetSettings
 
 
 class UnetLearner(Learner):
-    """It trains on logits. What it saves gives probabilities: of a pixel if its mask is not
-    empty, times that of a mask that is not."""
+    """It trains on logits, and saves a model that gives probabilities.
+
+    A classifier's probability caps those of the pixels. A product would shrink every mask that
+    is in some doubt, where a cap keeps it whole or blanks it.
+    """
 
     def __init__(self, blueprint: Blueprint, settings: UnetSettings) -> None:
         with building_in(blueprint.precision):
             keras.utils.set_random_seed(blueprint.seed)
             image, logits = unet(blueprint, settings)
         parts = [layers.Activation("sigmoid", dtype="float32")(each) for each in logits]
-        plain = keras.Model(image, layers.Multiply()(parts) if settings.classifier else parts[0])
+        plain = keras.Model(image, layers.Minimum()(parts) if settings.classifier else parts[0])
+        fuse_batch_norms(plain)
         self._classifier, self._names = settings.classifier, settings.loss
         super().__init__(keras.Model(image, logits), plain, self._losses(), settings)
 
