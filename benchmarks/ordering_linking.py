@@ -3,8 +3,8 @@
     python benchmarks/ordering_linking.py [--images 500] [--sample PAIRS]
 
 Every photo stands alone: nothing tells either side which are of one set. Both use the same
-keypoints, the same registration and the same cores. All pairs are tried one way round, while the index
-looks for flipped copies too. --sample times that many random pairs instead of all.
+keypoints, registration and cores. All pairs are tried unflipped only, while the index looks
+for flipped copies too. --sample times that many random pairs instead of all.
 """
 
 import argparse

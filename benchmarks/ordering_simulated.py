@@ -78,9 +78,7 @@ def chance(seeds: int) -> None:
             entries.append(job.board().chosen)
     scores = np.array([entry.score for entry in entries])
     error, covered = scores.std(ddof=1) / seeds**0.5, sum(e.low <= 0 <= e.high for e in entries)
-    print(
-        f"No drift: {scores.mean():.3f} ± {error:.3f}, from {scores.min():.2f} to {scores.max():.2f}"
-    )
+    print(f"Mean {scores.mean():.3f} ± {error:.3f}, from {scores.min():.2f} to {scores.max():.2f}")
     print(f"{covered} of {seeds} intervals hold 0")
 
 

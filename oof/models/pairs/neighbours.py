@@ -32,7 +32,8 @@ def find_twins(
             taken.update(sets)
 
     def twins(sets: tuple[int, int]) -> list[tuple[int, int, float]]:
-        if register(*(images[image] for image in leads[sets])) is None:
+        a, b = leads[sets]
+        if register(images[a], images[b]) is None:
             return []
         left, right = (range(one * size, (one + 1) * size) for one in sets)
         inliers, errors = np.zeros((size, size)), np.full((size, size), np.inf)
