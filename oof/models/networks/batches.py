@@ -30,10 +30,13 @@ def training_batches(
             picture = resize(picture, settings.size, random_box(*settings.size, settings.crop, rng))
         return show(picture, views[turn[n] % len(views)])
 
-    # The last batch is filled from the first: a small one would upset batch normalisation.
-    shape = (steps_per_epoch(len(rows), settings), settings.batch_size)
-    for batch in np.resize(rng.permutation(len(rows)), shape):
+    for batch in shuffled_batches(len(rows), settings, rng):
         yield to_unit(np.stack([augmented(n) for n in batch])), y[batch]
+
+
+def shuffled_batches(rows: int, settings: TrainingSettings, rng: np.random.Generator) -> Array:
+    """The last batch is filled from the first: a small one would upset batch normalisation."""
+    return np.resize(rng.permutation(rows), (steps_per_epoch(rows, settings), settings.batch_size))
 
 
 def steps_per_epoch(rows: int, settings: TrainingSettings) -> int:
@@ -44,6 +47,14 @@ def mean_over_views(
     run: Callable[[Array], Array], pictures: Iterable[Array], tta: str, batch_size: int
 ) -> Array:
     """What `run` gives for each of one or more pictures, averaged over its views."""
+    outputs = over_views(run, pictures, tta, batch_size)
+    return np.stack([views.mean(axis=0).ravel() for views in outputs])
+
+
+def over_views(
+    run: Callable[[Array], Array], pictures: Iterable[Array], tta: str, batch_size: int
+) -> Iterator[Array]:
+    """For each picture in turn, what `run` gives for its views: (views, ...)."""
     views = VIEWS[tta]
     each = max(batch_size // len(views), 1)
 
@@ -53,11 +64,8 @@ def mean_over_views(
             filled = group + group[:1] * (each - len(group))
             yield len(group), to_unit(np.stack([show(p, view) for p in filled for view in views]))
 
-    means = [
-        np.asarray(run(batch)).reshape(each, len(views), -1)[:count].mean(axis=1)
-        for count, batch in prefetched(batches(iter(pictures)))
-    ]
-    return np.concatenate(means)
+    for count, batch in prefetched(batches(iter(pictures))):
+        yield from np.split(np.asarray(run(batch)), each)[:count]
 
 
 def prefetched(items: Iterator[T]) -> Iterator[T]:

@@ -1,7 +1,6 @@
 """Pictures with their masks for training, and masks from pictures."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from oof.arrays import Array
 from oof.data.images_decode import to_unit
 from oof.data.masks import Masks
 from oof.errors import OutfoldError
-from oof.models.networks.batches import prefetched, steps_per_epoch
+from oof.models.networks.batches import over_views, shuffled_batches
 from oof.models.networks.unet.canvas import Canvas
 from oof.models.networks.unet.settings import UnetSettings
 from oof.models.networks.views import TRANSPOSE, VIEWS, random_box, show
@@ -21,8 +20,7 @@ def training_batches(
 ) -> Iterator[tuple[Array, Array]]:
     rng = np.random.default_rng([settings.seed, epoch])
     views = VIEWS[settings.augment]
-    shape = (steps_per_epoch(len(rows), settings), settings.batch_size)
-    for batch in np.resize(rng.permutation(len(rows)), shape):
+    for batch in shuffled_batches(len(rows), settings, rng):
         pairs = [
             augmented(pixels[rows[n]], masks[n], rng.choice(views), settings, rng) for n in batch
         ]
@@ -70,21 +68,9 @@ def predicted_masks(
     batch_size: int,
 ) -> Iterator[Array]:
     """Each picture's probabilities as bytes, averaged over its views, at the image's own size."""
-    views = VIEWS[tta]
-    each = max(batch_size // len(views), 1)
-
-    def batches(waiting: Iterator[Array]) -> Iterator[tuple[int, Array]]:
-        while group := list(islice(waiting, each)):
-            filled = group + group[:1] * (each - len(group))
-            yield len(group), to_unit(np.stack([show(p, view) for p in filled for view in views]))
-
-    outputs = (
-        output
-        for count, batch in prefetched(batches(iter(pictures)))
-        for output in np.asarray(run(batch)).reshape(each, len(views), *canvas.size)[:count]
-    )
+    outputs = over_views(run, pictures, tta, batch_size)
     for output, size in zip(outputs, sizes.tolist(), strict=True):
-        mean = np.mean(list(map(turned_back, output, views)), axis=0)
+        mean = np.mean(list(map(turned_back, output[..., 0], VIEWS[tta])), axis=0)
         if not np.isfinite(mean).all():
             raise OutfoldError("a U-Net's predictions are not finite; lower its learning_rate")
         yield to_levels(canvas.lift(mean, tuple(size)))

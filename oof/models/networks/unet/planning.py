@@ -6,9 +6,8 @@ import numpy as np
 
 from oof.arrays import Array
 from oof.data.masks import Masks
-from oof.errors import OutfoldError
 from oof.models.networks.blueprint import source_of
-from oof.models.networks.pixels import write_pixels
+from oof.models.networks.planning import fold_numbers, pixels_stage
 from oof.models.networks.unet.fold import Fold, train_fold
 from oof.models.networks.unet.settings import UnetSettings
 from oof.models.networks.weights import weights_stage
@@ -22,17 +21,13 @@ def plan(
     name: str, settings: UnetSettings, problem: Problem, masks: Masks, test_sizes: Array
 ) -> dict[int, Stage]:
     """A stage for each fold asked for. None of them is given its own fold's masks."""
-    count = int(problem.folds.max()) + 1
-    if settings.folds and max(settings.folds) >= count:
-        raise OutfoldError(
-            f"[base.{name}] folds: no fold {max(settings.folds)}; use 0 to {count - 1}"
-        )
     groups = np.arange(len(masks)) if problem.groups is None else problem.groups
-    needs = (_pixels_stage(settings, problem), weights_stage(settings))
+    pixels = pixels_stage(settings, problem, settings.canvas.read, **vars(settings.canvas))
+    needs = (pixels, weights_stage(settings))
     shared = settings.model_dump(exclude={"weights", "folds"})
     shared |= {"method": METHOD, "code": source_of(settings)}
     sizes, stages = np.vstack([masks.sizes, test_sizes]), {}
-    for number in sorted(set(settings.folds or range(count))):
+    for number in fold_numbers(name, settings, problem):
         inside = problem.folds != number
         title = f"{name} fold {number}"
         fold = Fold(title, settings, inside, masks.take(inside), groups[inside], sizes)
@@ -41,13 +36,3 @@ def plan(
             "networks", title, inputs, partial(train_fold, fold=fold), needs, True
         )
     return stages
-
-
-def _pixels_stage(settings: UnetSettings, problem: Problem) -> Stage:
-    train, test, size, bands = problem.train, problem.test, settings.size, settings.bands
-    inputs = {"images": train.key, "test images": test.key, "bands": bands, "method": METHOD}
-    read = settings.canvas.read
-    make = partial(
-        write_pixels, train=train.paths, test=test.paths, size=size, bands=bands, read=read
-    )
-    return Stage("pixels", f"images at {size[0]} x {size[1]}", inputs | vars(settings.canvas), make)

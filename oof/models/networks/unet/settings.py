@@ -58,9 +58,8 @@ class UnetSettings(TrainingSettings):
             return {"weights": "none"} | given
         known = ARCHITECTURES.get(str(given.get("network")))
         usual = known and given.get("weights", "imagenet") in ("imagenet", known.hub)
-        return {
-            "learning_rate": BOLDER * (known.learning_rate if known and usual else 1e-4)
-        } | given
+        rate = known.learning_rate if known and usual else 1e-4
+        return {"learning_rate": round(BOLDER * rate, 9)} | given
 
     @model_validator(mode="after")
     def _shape_is_possible(self) -> Self:
