@@ -6,12 +6,13 @@ python benchmarks/segmentation.py memory    five outside models and 18,000 test 
 
 import sys
 import tempfile
+import time
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from common import OUTFOLD, timed, timed_process
+from common import OUTFOLD, timed_process
 from PIL import Image
 from scipy.ndimage import zoom
 from scipy.special import expit
@@ -34,7 +35,13 @@ def simulate(count, models, seed):
         yield height > 0, np.rint(255 * expit(5 * height + 1.5 * fields[1:])).astype(np.uint8)
 
 
-def time_search(count=400):
+def cpu_timed(function):
+    start = time.process_time()
+    result = function()
+    return time.process_time() - start, result
+
+
+def time_search(count=1000):
     pairs = [(true, levels[0]) for true, levels in simulate(count, 1, seed=0)]
     y = np.array([true.sum() for true, _ in pairs])
 
@@ -51,12 +58,12 @@ def time_search(count=400):
 
     areas = area_grid(profiles())
     grid = list(product(areas, THRESHOLDS))
-    slow, scores = timed(lambda: np.array([rescore(*point) for point in grid]), 3)
-    fast, found = timed(lambda: search(METRIC, y, profiles(), THRESHOLDS, areas), 3)
+    slow, scores = cpu_timed(lambda: np.array([rescore(*point) for point in grid]))
+    fast, found = cpu_timed(lambda: search(METRIC, y, profiles(), THRESHOLDS, areas))
     gap = np.abs(grid_scores(METRIC, y, profiles(), THRESHOLDS, areas).ravel() - scores).max()
     print(f"{count} images, {len(THRESHOLDS)} thresholds x {len(areas)} areas")
-    print(f"scoring again  {slow:8.3f} s  best {scores.max():.6f}")
-    print(f"search         {fast:8.3f} s  best {rescore(found.area, found.threshold):.6f}")
+    print(f"scoring again  {slow:8.3f} CPU s  best {scores.max():.6f}")
+    print(f"search         {fast:8.3f} CPU s  best {rescore(found.area, found.threshold):.6f}")
     print(f"{slow / fast:.0f} times faster; the largest difference on the grid is {gap:.0e}")
 
 

@@ -29,8 +29,8 @@ def emptiness_inputs(images: Iterable[Sequence[Array]], metadata: Array) -> Inpu
 def statistics(levels: Array) -> list[float]:
     """Figures of about unit size that tell a false alarm from a real object."""
     on = levels > TOP / 2
-    area = max(int(np.count_nonzero(on)), 1)
-    across, down = np.count_nonzero(on[:, 1:] != on[:, :-1]), np.count_nonzero(on[1:] != on[:-1])
+    area = max(int(on.sum()), 1)
+    across, down = int((on[:, 1:] != on[:, :-1]).sum()), int((on[1:] != on[:-1]).sum())
     frame = np.concatenate([on[0], on[-1], on[:, 0], on[:, -1]])
     return [
         *(_size(levels > TOP * share) for share in (0.25, 0.5, 0.75)),
