@@ -68,7 +68,7 @@ def main(tile: int, same_pixels: bool, folder: Path) -> None:
             f"{place}: {own.sum()} sets in groups of {sizes}, "
             f"{np.isin(survey.groups[own], survey.groups[~own]).sum()} merged with another place, "
             f"{own[survey.sets].sum()} of {10 * own.sum()} pairs register, Spearman "
-            f"{SET_SPEARMAN(job.truth.y[own], job.held_out_days()[own]):.2f}"
+            f"{SET_SPEARMAN(job.truth.y[own], job.held_out()[own]):.2f}"
         )
     right = np.ptp(survey.twins % 5, axis=1) == 0
     print(f"{len(survey.pairs) / (10 * len(places)):.0%} of pairs register")

@@ -29,7 +29,7 @@ def compare(title, ours, peer):
 
 
 def tag_matrix(path, columns=None):
-    flags = pd.read_csv(path).tags.fillna("").str.get_dummies(" ")
+    flags = pd.read_csv(path).tags.fillna("").str.get_dummies(" ").drop(columns="", errors="ignore")
     return flags if columns is None else flags.reindex(columns=columns, fill_value=0)
 
 
@@ -68,9 +68,16 @@ def reading(folder):
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             return list(pool.map(Reader.read, readers))
 
+    def parse():
+        schema = dict.fromkeys(["image_name", *job.truth.labels], pl.Float32) | {
+            "image_name": pl.String
+        }
+        return pl.collect_all([pl.scan_csv(file, schema=schema) for file in files])
+
     for digits in (8, 17):
         ours, peer = timed(read, 7)[0], timed(lambda: [pd.read_csv(file) for file in files], 7)[0]
         compare(f"12 tables with {digits} digits, read and checked", ours, peer)
+        compare("  Polars alone, with no checks", timed(parse, 7)[0], peer)
         for file in files:
             pl.read_csv(file).with_columns(
                 pl.col(pl.Float64).cast(pl.Float32).cast(pl.Float64)

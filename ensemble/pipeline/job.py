@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
+from pydantic import BaseModel, TypeAdapter
 
 from ensemble.pipeline.recipe import Recipe, read_toml, validate
 from ensemble.pipeline.workers import Workers
@@ -31,7 +32,7 @@ from oof.models.problem import ImageSet, Problem
 from oof.store import Stage, Store, digest
 from oof.targets import Truth
 
-BOARD = "board.json"
+BOARD, DECISION, HELD_OUT = "board.json", "decision.json", "held_out.npy"
 log = logging.getLogger("outfold")
 
 
@@ -72,7 +73,7 @@ class Job(ABC):
     @property
     @abstractmethod
     def stages(self) -> Sequence[Stage]:
-        """What `submission` and `export` read. The last one writes board.json."""
+        """What `submission` and `export` read. The last one calls `save_verdict`."""
 
     @abstractmethod
     def check_submittable(self) -> None:
@@ -110,8 +111,29 @@ class Job(ABC):
     def groups_of(self, ids: Sequence[str]) -> Array | None:
         return None if self.groups is None else registry.renumber(self.groups[self.rows_of(ids)])
 
+    def save_verdict(self, out: Path, board: Board, decision: BaseModel, held_out: Array) -> None:
+        """What the last stage writes."""
+        (out / BOARD).write_text(board.model_dump_json(indent=1), encoding="utf-8")
+        (out / DECISION).write_text(decision.model_dump_json(), encoding="utf-8")
+        np.save(out / HELD_OUT, held_out)
+
     def board(self) -> Board:
-        return Board.model_validate_json((self.store.folder(self.stages[-1]) / BOARD).read_bytes())
+        return Board.model_validate_json(self._verdict(BOARD).read_bytes())
+
+    def decision(self, kind: Any) -> Any:
+        return TypeAdapter(kind).validate_json(self._verdict(DECISION).read_bytes())
+
+    def held_out(self) -> Array:
+        """What the metric scores for each scored row, with every choice cross-fitted."""
+        return np.load(self._verdict(HELD_OUT))
+
+    def _verdict(self, name: str) -> Path:
+        return self.store.folder(self.stages[-1]) / name
+
+    def layout(self, columns: Sequence[str]) -> dict[str, Any]:
+        """A submission's id column and header: the sample's, or else the labels' id and these."""
+        sample = self.sample or Sample((self.labels.id, *columns), self.labels.id, [])
+        return {"task": self.task.name, "id": sample.id, "header": tuple(sample.header)}
 
     @cached_property
     def labels(self) -> Labels:

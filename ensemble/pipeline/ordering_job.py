@@ -11,7 +11,7 @@ import polars as pl
 from ensemble.decisions.ordering import Ordering
 from ensemble.export.ordering_model import OrderingCard
 from ensemble.pipeline import runner
-from ensemble.pipeline.job import BOARD, Job
+from ensemble.pipeline.job import Job
 from ensemble.pipeline.ordering_recipe import OrderingRecipe
 from ensemble.stacking.ordering import Choice, Contest
 from oof.arrays import Array
@@ -28,7 +28,7 @@ from oof.models.pairs.survey import Survey
 from oof.store import Stage
 
 METHOD = 1  # raise it when the same inputs would give another result
-VOTES, CHOICE, HELD_OUT = "votes.npy", "choice.json", "held_out.npy"
+VOTES = "votes.npy"
 
 
 class OrderingJob(Job):
@@ -184,28 +184,19 @@ class OrderingJob(Job):
         return Contest(survey, self.votes(self.models), self.truth, resampler, orderings)
 
     def _make_board(self, out: Path, *needs: Path) -> None:
-        board, choice, days = self.contest.verdict(self.recipe.stack.choose)
-        (out / BOARD).write_text(board.model_dump_json(indent=1), encoding="utf-8")
-        (out / CHOICE).write_text(choice.model_dump_json(indent=1), encoding="utf-8")
-        np.save(out / HELD_OUT, days)
-
-    def held_out_days(self) -> Array:
-        return np.load(self.store.folder(self.stages[-1]) / HELD_OUT)
+        self.save_verdict(out, *self.contest.verdict(self.recipe.stack.choose))
 
     def scored_ids(self) -> list[str]:
         return self.truth.ids
 
     def rescored(self, ids: list[str], resampler: Resampler) -> Scores:
         rows = locate(ids, self.truth.ids)
-        return SET_SPEARMAN.resampled(self.truth.y[rows], self.held_out_days()[rows], resampler)
+        return SET_SPEARMAN.resampled(self.truth.y[rows], self.held_out()[rows], resampler)
 
     def card(self) -> OrderingCard:
-        written = (self.store.folder(self.stages[-1]) / CHOICE).read_bytes()
-        choice = Choice.model_validate_json(written)
+        choice = self.decision(Choice)
         return OrderingCard(
-            task=self.task.name,
-            id=self.sample.id if self.sample else self.labels.id,
-            header=self.sample.header if self.sample else (self.labels.id, *self.labels.columns),
+            **self.layout(self.labels.columns),
             match=self.recipe.match,
             models={name: self.recipe.base[name] for name in choice.weights},
             choice=choice,

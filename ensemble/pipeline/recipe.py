@@ -5,12 +5,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from pydantic import Field, NonNegativeInt, ValidationError, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
 from ensemble.tasks import task_named
 from oof.errors import OutfoldError
 from oof.folds.splitters import MAX_FOLDS
-from oof.settings import OneOrMore, RecipePath, Settings
+from oof.settings import OneOrMore, RecipePath, Settings, closest
 
 
 class DataSettings(Settings):
@@ -50,6 +57,17 @@ class Recipe(Settings):
 
     data: DataSettings
     folds: FoldSettings = FoldSettings()
+
+
+def one_of(*kinds: type[Settings]) -> BeforeValidator:
+    """Check a [base.NAME] table as the kind of model that it looks most like."""
+
+    def check(given: Any, info: ValidationInfo) -> Settings:
+        if not isinstance(given, dict):
+            raise ValueError("each base model is a table of its own, as in [base.resnet]")
+        return closest(kinds, given).model_validate(given, context=info.context)
+
+    return BeforeValidator(check)
 
 
 R = TypeVar("R", bound=Settings)

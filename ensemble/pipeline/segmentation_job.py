@@ -11,7 +11,6 @@ import polars as pl
 
 from ensemble.decisions.masks import MaskDecision, mask_rules
 from ensemble.export.segmentation_model import MaskCard
-from ensemble.pipeline.job import BOARD
 from ensemble.pipeline.segmentation_inputs import JobWithMasks
 from ensemble.pipeline.segmentation_recipe import SegmentationRecipe
 from ensemble.stacking.board import check_choice
@@ -145,13 +144,7 @@ class SegmentationJob(JobWithMasks):
         )
         board, chosen = judge.verdict(self.recipe.stack.choose)
         board.chosen.rule += f" ({chosen.decision})"
-        (out / BOARD).write_text(board.model_dump_json(indent=1), encoding="utf-8")
-        (out / "decision.json").write_text(chosen.decision.model_dump_json())
-        np.save(out / "held_out.npy", chosen.held_out)
-
-    def held_out(self) -> Array:
-        """The area and the hits of each scored row, with every choice cross-fitted."""
-        return np.load(self.store.folder(self.stages[-1]) / "held_out.npy")
+        self.save_verdict(out, board, chosen.decision, chosen.held_out)
 
     def scored_ids(self) -> list[str]:
         return self.tables.shared.truth.ids
@@ -174,16 +167,13 @@ class SegmentationJob(JobWithMasks):
 
     def card(self) -> MaskCard:
         shared, plans, labels = self.tables.shared, self.tables.plans, self.labels
-        decision = (self.store.folder(self.stages[-1]) / "decision.json").read_bytes()
         return MaskCard(
-            task=self.task.name,
-            id=self.sample.id if self.sample else labels.id,
-            header=tuple(self.sample.header if self.sample else (labels.id, *labels.columns)),
+            **self.layout(labels.columns),
             sources={name: list(plans.get(name, ())) for name in shared.status},
             own=len(shared.status) - shared.foreign,
             features=self.features,
             chosen=self.board().chosen.name,
-            decision=MaskDecision.model_validate_json(decision),
+            decision=self.decision(MaskDecision),
         )
 
     def submission(self, probabilities: bool) -> pl.DataFrame:

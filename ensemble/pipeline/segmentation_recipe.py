@@ -3,22 +3,20 @@
 from typing import Annotated, Any, Self
 
 from pydantic import (
-    BeforeValidator,
     Field,
     NonNegativeInt,
-    ValidationInfo,
     field_validator,
     model_validator,
 )
 
 from ensemble.decisions.masks import RULES, THRESHOLDS
-from ensemble.pipeline.recipe import FoldSettings, Recipe
+from ensemble.pipeline.recipe import FoldSettings, Recipe, one_of
 from ensemble.pipeline.table_recipe import StackSettings
 from oof.errors import suggest
 from oof.learners import LEARNERS
 from oof.models.imported.masks import ImportedMasks
 from oof.models.networks.unet import UnetSettings
-from oof.settings import OneOrMore, Settings, closest
+from oof.settings import OneOrMore, Settings
 
 
 class MaskFoldSettings(FoldSettings):
@@ -57,15 +55,8 @@ class MaskDecideSettings(Settings):
         return self
 
 
-def _network_or_folders(given: Any, info: ValidationInfo) -> Any:
-    if not isinstance(given, dict):
-        raise ValueError("each base model is a table of its own, as in [base.unet]")
-    kind = closest((UnetSettings, ImportedMasks), given)
-    return kind.model_validate(given, context=info.context)
-
-
 class SegmentationRecipe(Recipe):
-    base: dict[str, Annotated[Any, BeforeValidator(_network_or_folders)]] = Field(min_length=1)
+    base: dict[str, Annotated[Any, one_of(UnetSettings, ImportedMasks)]] = Field(min_length=1)
     folds: MaskFoldSettings = MaskFoldSettings()
     stack: EmptinessSettings = EmptinessSettings()
     decide: MaskDecideSettings = MaskDecideSettings()

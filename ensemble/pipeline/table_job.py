@@ -8,12 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from pydantic import TypeAdapter
 
 from ensemble.decisions.fitted import Decision, Rule
 from ensemble.export.table_model import Source, TableCard
 from ensemble.pipeline.first_level import FirstLevel
-from ensemble.pipeline.job import BOARD, Job, Options
+from ensemble.pipeline.job import Job, Options
 from ensemble.pipeline.table_recipe import TableRecipe
 from ensemble.stacking.board import check_choice
 from ensemble.stacking.crossfit import cross_fit
@@ -195,19 +194,13 @@ class TableJob(Job):
                 pool.map,
             )
             board, chosen = judge.verdict(self.recipe.stack.choose)
-        (out / BOARD).write_text(board.model_dump_json(indent=1), encoding="utf-8")
-        (out / "decision.json").write_text(chosen.decision.model_dump_json())
-        np.save(out / "held_out.npy", chosen.held_out)
+        self.save_verdict(out, board, chosen.decision, chosen.held_out)
 
     def scored_ids(self) -> list[str]:
         return self.first.shared.truth.ids
 
     def scored_folds(self) -> Array:
         return self.first.shared.folds
-
-    def held_out(self) -> Array:
-        """The chosen candidate's cross-fitted output, as the metric takes it."""
-        return np.load(self.store.folder(self.stages[-1]) / "held_out.npy")
 
     def rescored(self, ids: list[str], resampler: Resampler) -> Scores:
         rows = locate(ids, self.scored_ids())
@@ -242,21 +235,18 @@ class TableJob(Job):
                 sources.append(
                     Source.imported(name, first.imported[name].labels, first.readers[name])
                 )
-        written = (self.store.folder(self.stages[-1]) / "decision.json").read_bytes()
         single = len(self.labels.columns) == 1
         columns = self.labels.columns if single and self.goal.metric.decided else truth.labels
         return TableCard(
-            task=self.task.name,
+            **self.layout(columns),
             labels=truth.labels,
             classes=truth.classes,
-            id=self.sample.id if self.sample else self.labels.id,
-            header=tuple(self.sample.header if self.sample else (self.labels.id, *columns)),
             separator=self.data.separator,
             sources=sources,
             features=self.features,
             chosen=self.board().chosen.name,
             alone=self.recipe.stack.choose in first.shared.status,
-            decision=TypeAdapter(Decision).validate_json(written),
+            decision=self.decision(Decision),
             decided=self.goal.metric.decided or not isinstance(self.recipe.decide.rule, str),
         )
 

@@ -3,22 +3,20 @@
 from typing import Annotated, Any, Self
 
 from pydantic import (
-    BeforeValidator,
     Field,
     PositiveInt,
     ValidationError,
-    ValidationInfo,
     field_validator,
     model_validator,
 )
 
-from ensemble.pipeline.recipe import Recipe, describe
+from ensemble.pipeline.recipe import Recipe, describe, one_of
 from ensemble.stacking.stack import COMBINATIONS
 from oof.errors import OutfoldError, some, suggest
 from oof.learners import DEFAULT_LEARNERS, LEARNERS, Learner, make_learner
 from oof.models.imported import ImportedSettings
 from oof.models.networks import NetworkSettings
-from oof.settings import OneOrMore, Settings, closest
+from oof.settings import OneOrMore, Settings
 
 RULES = ("auto", "global", "per_class", "expected_f", "top_class", "grades")
 
@@ -94,16 +92,8 @@ class DecideSettings(Settings):
         )
 
 
-def _network_or_files(given: Any, info: ValidationInfo) -> Any:
-    if not isinstance(given, dict):
-        raise ValueError("each base model is a table of its own, as in [base.resnet]")
-    kinds: tuple[type[Settings], ...] = (ImportedSettings, NetworkSettings)
-    kind = closest(kinds, given)
-    return kind.model_validate(given, context=info.context)
-
-
 class TableRecipe(Recipe):
-    base: dict[str, Annotated[Any, BeforeValidator(_network_or_files)]] = Field(min_length=1)
+    base: dict[str, Annotated[Any, one_of(ImportedSettings, NetworkSettings)]] = Field(min_length=1)
     stack: StackSettings = StackSettings()
     decide: DecideSettings = DecideSettings()
 

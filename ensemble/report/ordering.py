@@ -26,7 +26,7 @@ def findings(job: OrderingJob) -> Findings:
     votes, alphas = weighted(contest.votes, choice.weights), np.linspace(0, 1, 11)
     times = (Ordering(alpha=alpha, beta=choice.ordering.beta)(survey, votes) for alpha in alphas)
     by_alpha = np.array([SET_SPEARMAN(y, to_days(each)) for each in times])
-    scores = correlations(y, job.held_out_days())
+    scores = correlations(y, job.held_out())
     worst = [row for row in np.argsort(scores, kind="stable")[:WORST_SETS] if scores[row] < 0.999]
     share = len(survey.pairs) / (len(survey.pairs) + len(survey.unregistered))
     return Findings(
@@ -55,7 +55,7 @@ def _mistake(job: OrderingJob, row: int, voted: Array) -> Mistake:
     """The set's pair whose votes point most the wrong way, with some of its matches."""
     survey, id_ = job.contest.survey, f"set {job.truth.ids[row]}"
     true, given = (
-        " ".join(f"{day:g}" for day in days[row]) for days in (job.truth.y, job.held_out_days())
+        " ".join(f"{day:g}" for day in days[row]) for days in (job.truth.y, job.held_out())
     )
     caption, pairs = f"days {true}, predicted {given}", np.flatnonzero(survey.sets == row)
     if not len(pairs):
