@@ -18,18 +18,22 @@ from networks_quality import f2_by_row, paired
 
 from ensemble.pipeline.job import Options
 
-OURS = {"frozen stage alone": 0, "3 unfrozen epochs": 3}
+OURS = {
+    "frozen stage alone": {"epochs": 0},
+    "2 epochs, 4 views": {"epochs": 2, "tta": "flips"},
+    "3 epochs, 4 views, 3 stages frozen": {"epochs": 3, "tta": "flips", "freeze": 3},
+    "3 epochs": {"epochs": 3},
+}
 CUT = 0.2
 
 
-def write_recipe(folder, epochs):
+def write_recipe(folder, keys):
     chips = data_folder().resolve() / "planet-chips"
     files = {"labels": "train.csv", "images": "train-jpg", "test_images": "test-jpg"}
     data = {"task": "multilabel", "metric": "f2"} | {k: str(chips / v) for k, v in files.items()}
-    network = {"network": "resnet18", "size": 128, "augment": "d4", "tta": "flips"}
-    network |= {"epochs": epochs, "learning_rate": 1e-3}
+    network = {"network": "resnet18", "size": 128, "augment": "d4", "learning_rate": 1e-3} | keys
     (folder / "recipe.toml").write_text(tomli_w.dumps({"data": data, "base": {"net": network}}))
-    return Options(folder / "recipe.toml", folder / f"work-{epochs}")
+    return Options(folder / "recipe.toml", Path(tempfile.mkdtemp(dir=folder)))
 
 
 def run_ours(options):
@@ -47,7 +51,7 @@ def run_peer(python, library, problem, folder):
 
 
 def main(folder, timm):
-    problem = write_recipe(folder, 0).open().problem
+    problem = write_recipe(folder, {}).open().problem
     y, loss = problem.truth.y, problem.truth.target.loss
     usual_seconds, usual = run_peer(sys.executable, "keras", problem, folder)
 
@@ -60,8 +64,8 @@ def main(folder, timm):
         )
 
     report("usual script, Keras float32", usual_seconds, usual)
-    for name, epochs in OURS.items():
-        report(f"outfold, {name}", *run_ours(write_recipe(folder, epochs)))
+    for name, keys in OURS.items():
+        report(f"outfold, {name}", *run_ours(write_recipe(folder, keys)))
     if timm:
         report("usual script, timm bfloat16", *run_peer(timm, "timm", problem, folder))
 
