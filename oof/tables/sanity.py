@@ -47,7 +47,8 @@ def refuse_wrong_order(source: str, values: Array, y: Array, labels: Sequence[st
 
     own, best = linear_sum_assignment(fit, maximize=True)
     moved = own != best
-    if fit[own, best].sum() - fit.trace() > SURE * np.sqrt(max(moved.sum(), 1)):
+    luck = moved.sum() * np.sqrt(2 * np.log(len(fit)))  # what the best order of noise gains
+    if fit[own, best].sum() - fit.trace() > luck + SURE * np.sqrt(max(moved.sum(), 1)):
         first = moved.argmax()
         raise OutfoldError(
             f"{source}: the columns seem to be in another order than the labels (column "

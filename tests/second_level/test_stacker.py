@@ -112,6 +112,15 @@ def test_noise_claims_no_gain_over_a_constant():
     assert chosen.score <= constant + 0.001
 
 
+@pytest.mark.parametrize("labels", [17, 120])
+def test_noise_is_called_out_but_not_taken_for_another_order(labels):
+    random = np.random.default_rng(0)
+    with pytest.warns(UserWarning, match="chance"):
+        Stacker(learners=[], k=2).fit(
+            {"a": random.random((500, labels))}, random.random((500, labels)) < 0.2
+        )
+
+
 def test_the_mean_stays_where_nothing_can_be_learnt():
     random = np.random.default_rng(0)
     p = expit(2 * random.normal(size=(1500, 4)))
