@@ -267,6 +267,11 @@ class Job(ABC):
     def test_images(self) -> ImageSet:
         folders = self.data.test_images or self.image_folders
         paths = find_images(self.test_ids, folders) if self.test_ids else []
+        if not self.data.test_images and (both := set(self.test_ids) & set(self.train_ids)):
+            raise OutfoldError(
+                f"{self.options.recipe}: the test ids {some(sorted(both))} are training ids too; "
+                "name the test images' folder under [data] test_images"
+            )
         return ImageSet(paths, self.store.digest_files(paths))
 
     @cached_property

@@ -12,6 +12,7 @@ from ensemble.stacking.averages import logit_mean, rank_mean
 from ensemble.stacking.basis import Basis
 from ensemble.stacking.inputs import Inputs
 from oof.arrays import Array
+from oof.errors import OutfoldError
 from oof.learners import LEARNERS, Features, Learner
 from oof.targets import Target
 
@@ -87,7 +88,10 @@ def averages(values: Array, knots: Array, target: Target) -> dict[str, Array]:
 
 
 def bagged(learner: Learner, models: list[Any], features: Features) -> Array:
-    return np.mean([learner.correct(model, features) for model in models], axis=0)
+    correction = np.mean([learner.correct(model, features) for model in models], axis=0)
+    if not np.isfinite(correction).all():
+        raise OutfoldError(f"{type(learner).__name__} diverged; lower its learning_rate")
+    return correction
 
 
 def learnt(basis: Basis, features: Features, corrections: Mapping[str, Array]) -> dict[str, Array]:

@@ -58,6 +58,8 @@ def check_file(
         task, truth, _ = read_any_truth(labels, task_name)
     task, id_column = task or _task_of_sample(sample, submission), sample.id_in(submission)
     cells, sizing = without(submission, id_column), Sizing(sample_path.parent, images, size)
+    assert sample.sheet is not None
+    truth = truth or task.example_truth(sample.sheet, sample.columns)
     problems = sample.problems(submission, task, truth)
     return problems + (
         task.size_problems(cells, submission.text(id_column), sizing) if cells.columns else []

@@ -39,6 +39,10 @@ class Task(ABC):
         """What is wrong given the sizes of the test images."""
         return []
 
+    def example_truth(self, sample: Sheet, columns: Sequence[str]) -> Truth | None:
+        """What a sample submission tells of the truth's shape, where no labels are given."""
+        return None
+
     def recognises(self, sheet: Sheet, columns: Sequence[str]) -> bool:
         """Whether these columns of a labels or sample file can only be of this task."""
         return False

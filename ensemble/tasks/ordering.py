@@ -48,6 +48,9 @@ class OrderingTask(Task):
         first = f"first {texts[bad[0]]!r} on {cells.unit} {cells.lines[bad[0]]}"
         return [f"cells that are not the days 1 to {size}, each once ({len(bad):,}), {first}"]
 
+    def example_truth(self, sample: Sheet, columns: Sequence[str]) -> Truth | None:
+        return self.target.read([], sample, columns) if self.recognises(sample, columns) else None
+
     def recognises(self, sheet: Sheet, columns: Sequence[str]) -> bool:
         """Most cells are enough, so that a bad one is reported and does not hide its column."""
         if len(columns) != 1:

@@ -112,7 +112,9 @@ def read_mask(path: Path) -> Array:
     values = _one_band(path)
     peak = values.max()
     marked = values > peak / 4
-    if (marked & (values < 3 * peak / 4)).sum() > MOST_GREY * marked.sum():
+    # Soft edges and JPEG noise take many values. One or two more are classes, or "ignore".
+    classes = 0 < len(np.unique(values[(values > values.min()) & (values < peak)])) <= 2
+    if classes or (marked & (values < 3 * peak / 4)).sum() > MOST_GREY * marked.sum():
         raise OutfoldError(f"{path}: a mask has two values, and this has more; save one class")
     return values > peak / 2
 
@@ -155,6 +157,8 @@ def _one_band(path: Path) -> Array:
         try:
             red, green, blue = np.moveaxis(read_image(path, bands=(0, 1, 2)), 2, 0)
         except ValueError:  # it has fewer bands
+            if path.suffix.lower() in (".tif", ".tiff") and read_image(path).shape[2] == 2:
+                raise ValueError("it has two bands, and either could be the object") from None
             red = green = blue = read_image(path, bands=(0,))[..., 0]
         return to_unit(np.maximum(np.maximum(red, green), blue))
 

@@ -169,3 +169,9 @@ def test_bad_input_is_refused(tmp_path, names, change, message):
     blank_sets(tmp_path / "train", names.split())
     (tmp_path / "r.toml").write_text('data = {task = "ordering", labels = "train"}\n[base.x]')
     assert message in refusal("run", tmp_path / "r.toml", "--set", change)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_votes_that_diverge_are_refused_and_not_sorted_by_file_name(recipe):
+    wild = "base.wild={pairs='mlp', settings={learning_rate=1e9}}"
+    assert "diverged" in refusal("run", recipe, "--set", wild)

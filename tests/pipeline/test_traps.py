@@ -3,11 +3,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
+from PIL import Image
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import ensemble
+from ensemble.submissions.files import check_file
 from oof import OutfoldError
+from oof.data.masks import read_mask, read_probabilities
 from tests.competition import Competition, outfold, read, refusal, simulate
 
 NUMBERS = tuple(map(str, range(300)))
@@ -174,3 +178,37 @@ def test_classes_and_grades_in_a_notebook():
     assert ensemble.search_thresholds(y[:, 0] + 1, p[:, 0]) == ensemble.search_thresholds(
         y[:, 0], p[:, 0]
     )
+
+
+def test_test_ids_that_repeat_training_ids_need_their_own_folder(tmp_path):
+    c = Competition(tmp_path, rows=10, test_rows=10, first_ids=NUMBERS[:10])
+    for id_ in c.ids:
+        Image.new("RGB", (8, 8)).save(tmp_path / f"{id_}.png")
+    c.recipe["data"]["images"] = "."
+    c.recipe["base"] = {"net": {"network": "tiny_vgg"}}
+    assert "[data] test_images" in c.refusal()
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_learner_that_diverges_is_refused(competition):
+    competition.recipe["stack"] = {"learners": ["mlp"], "mlp": {"learning_rate": 1e9}}
+    assert "diverged" in competition.refusal()
+
+
+def test_masks_that_could_be_read_two_ways_are_refused(tmp_path):
+    mask = np.zeros((20, 20), np.uint8)
+    mask[:10, :10], mask[19, :3] = 1, 255
+    Image.fromarray(mask).save(tmp_path / "ignore.png")
+    with pytest.raises(OutfoldError, match="two values"):
+        read_mask(tmp_path / "ignore.png")
+    both = np.full((20, 20, 2), (0.1, 0.9), np.float32)
+    tifffile.imwrite(tmp_path / "both.tif", both, photometric="minisblack", planarconfig="contig")
+    with pytest.raises(OutfoldError, match="two bands"):
+        read_probabilities(tmp_path / "both.tif")
+
+
+def test_check_takes_the_number_of_days_from_the_sample(tmp_path):
+    (tmp_path / "sample.csv").write_text("setId,day\n1,1 2 3 4 5\n2,1 2 3 4 5\n")
+    (tmp_path / "short.csv").write_text("setId,day\n1,1 2 3 4\n2,4 3 2 1\n")
+    (problem,) = check_file(tmp_path / "short.csv", tmp_path / "sample.csv")
+    assert "days 1 to 5" in problem

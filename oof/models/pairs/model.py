@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from oof.arrays import Array
+from oof.errors import OutfoldError
 from oof.learners import Features
 from oof.models.pairs.features import patch_features
 from oof.models.pairs.settings import PairSettings
@@ -41,6 +42,9 @@ class PairModel:
             return np.mean(gaps, axis=0).reshape(-1, count)
 
         votes = [(one_way(chunk, 0) - one_way(chunk, 1)) / 2 for chunk in _chunks(pairs)]
+        # NaN would sort into the order of the file names, which in training is the answer.
+        if not all(np.isfinite(chunk).all() for chunk in votes):
+            raise OutfoldError(f"{self.settings.pairs} diverged; lower its learning_rate")
         return np.vstack([np.empty((0, count), np.float32), *votes])
 
     def save(self, folder: Path) -> None:

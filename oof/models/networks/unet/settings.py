@@ -57,6 +57,8 @@ class UnetSettings(TrainingSettings):
         if given.get("network") == PLAIN or given.get("weights") == "none":
             return {"weights": "none"} | given
         known = ARCHITECTURES.get(str(given.get("network")))
+        if known and not known.hub and "weights" not in given:
+            return {"weights": "none"} | given
         usual = known and given.get("weights", "imagenet") in ("imagenet", known.hub)
         rate = known.learning_rate if known and usual else 1e-4
         return {"learning_rate": round(BOLDER * rate, 9)} | given
@@ -65,6 +67,8 @@ class UnetSettings(TrainingSettings):
     def _shape_is_possible(self) -> Self:
         if self.network == PLAIN and self.pretrained:
             raise ValueError("a plain U-Net has no published weights; leave out `weights`")
+        if self.network == PLAIN and self.batch_norm == "frozen":
+            raise ValueError("a plain U-Net has no backbone to freeze; leave out `batch_norm`")
         if min(self.size) < 2**self.depth:
             raise ValueError(f"a depth of {self.depth} needs a size of {2**self.depth} or more")
         if self.zoom != 1 and self.fit != "pad":
