@@ -1,5 +1,6 @@
 import errno
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -178,3 +179,11 @@ def test_dask_gives_the_same_bytes_though_a_worker_is_killed(competition, cluste
 def test_a_missing_scheduler_is_a_clear_error(competition, monkeypatch):
     monkeypatch.setattr("ensemble.pipeline.cluster.CONNECT_SECONDS", 1)
     assert "no scheduler answers" in competition.refusal("--scheduler", free_address())
+
+
+def test_dask_trains_networks(cluster, tmp_path):
+    example = shutil.copytree(Path(__file__).parents[1] / "stored/work1-export1", tmp_path / "job")
+    address, client, _ = cluster
+    outfold("run", example / "recipe.toml", "--scheduler", address)
+    assert len(list(example.glob("outfold-work/networks/*/oof.npy"))) == 2
+    assert any(client.run(lambda: "keras" in sys.modules).values())
