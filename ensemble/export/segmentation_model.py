@@ -87,9 +87,10 @@ class SegmentationModel(Model):
             )
         if len(wanted) < len(card.sources) and not files:
             raise OutfoldError(f"{self.folder}: this model has networks; pass --images")
-        listed = {name: list_masks(Path(tables[name])) for name in wanted}
+        homes = {name: _one_folder(name, tables[name]) for name in wanted}
+        listed = {name: list_masks(homes[name]) for name in wanted}
         ids = list(ids or files or listed[wanted[0]])
-        brought = {name: find_masks(ids, Path(tables[name]), listed[name]) for name in wanted}
+        brought = {name: find_masks(ids, homes[name], listed[name]) for name in wanted}
         at, paths = locate(ids, list(files)), list(files.values())
         if files and (at < 0).any():
             raise OutfoldError(f"no image for {some(pick(ids, at < 0))}; add its folder")
@@ -110,3 +111,10 @@ class SegmentationModel(Model):
                 return zip(*map(read_masks, folders), strict=True)
 
             yield ids, MaskSources(list(card.sources), card.own, read, extra)
+
+
+def _one_folder(name: str, given: Paths) -> Path:
+    first, *more = as_paths(given)
+    if more:
+        raise OutfoldError(f"{name!r} is given {1 + len(more)} folders of masks; give it one")
+    return first

@@ -78,6 +78,11 @@ def test_the_second_level_beats_its_models_and_exports(survey):
     again = ensemble.load(export).predict(tables=tables, metadata=survey.data / "depths.csv")
     assert again.rows() == list(stacked.itertuples(index=False, name=None))
     assert "--table" in refusal("predict", export, "-o", survey.folder / "again.csv")
+    given = [f"--table={name}={folder}" for name, folder in tables.items()]
+    given += ["--metadata", survey.data / "depths.csv", "-o", survey.folder / "again.csv"]
+    outfold("predict", export, *given)
+    assert read(survey.folder / "again.csv").equals(stacked)
+    assert "give it one" in refusal("predict", export, given[0], *given)
 
 
 def test_the_report_draws_in_a_browser(survey):
