@@ -4,7 +4,7 @@ import json
 import shutil
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from ensemble.tasks import task_named
 from oof import plugins
 from oof.data.images import list_images
+from oof.data.names import locate, pick
 from oof.errors import OutfoldError, some
 from oof.store import checksums
 
@@ -44,6 +45,23 @@ class Model(ABC):
         probabilities: bool = False,
     ) -> pl.DataFrame:
         """Rows as the submission has them, for `ids` or else for all that is given."""
+
+    def _check_given(
+        self, wanted: Sequence[str], tables: Collection[str], what: str, form: str
+    ) -> None:
+        if set(tables) != set(wanted):
+            raise OutfoldError(
+                f"{self.folder}: this model takes the {what} {some(wanted, 100) or '(none)'}, and "
+                f"was given {some(tables) or 'none'}; pass each as --table NAME={form}"
+            )
+
+    def _images_for(self, ids: Sequence[str], files: Mapping[str, Path]) -> list[Path]:
+        if not files:
+            raise OutfoldError(f"{self.folder}: this model has networks; pass --images")
+        at, paths = locate(ids, list(files)), list(files.values())
+        if (at < 0).any():
+            raise OutfoldError(f"no image for {some(pick(ids, at < 0))}; add its folder")
+        return [paths[row] for row in at]
 
 
 def load(folder: str | PathLike[str]) -> Model:

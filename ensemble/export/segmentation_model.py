@@ -16,8 +16,7 @@ from oof.data import run_length
 from oof.data.files import read_sheet
 from oof.data.masks import read_sizes
 from oof.data.metadata import Feature, Metadata, feature_matrix
-from oof.data.names import locate, pick
-from oof.errors import OutfoldError, some
+from oof.errors import OutfoldError
 from oof.models.imported.masks import find_masks, list_masks, read_levels
 from oof.models.networks import unet
 from oof.tables.masks import TOP, read_masks, write_masks
@@ -80,21 +79,14 @@ class SegmentationModel(Model):
     ) -> Iterator[tuple[list[str], MaskSources]]:
         card, files = self.card, images_by_id(images)
         wanted = [name for name, folds in card.sources.items() if not folds]
-        if set(tables) != set(wanted):
-            raise OutfoldError(
-                f"{self.folder}: this model takes the masks {some(wanted, 100) or '(none)'}, and "
-                f"was given {some(tables) or 'none'}; pass each as --table NAME=FOLDER"
-            )
-        if len(wanted) < len(card.sources) and not files:
-            raise OutfoldError(f"{self.folder}: this model has networks; pass --images")
+        self._check_given(wanted, tables, "masks", "FOLDER")
+        ids = list(ids or files)
+        paths = self._images_for(ids, files) if files or len(wanted) < len(card.sources) else []
         homes = {name: _one_folder(name, tables[name]) for name in wanted}
         listed = {name: list_masks(homes[name]) for name in wanted}
-        ids = list(ids or files or listed[wanted[0]])
+        ids = ids or list(listed[wanted[0]])
         brought = {name: find_masks(ids, homes[name], listed[name]) for name in wanted}
-        at, paths = locate(ids, list(files)), list(files.values())
-        if files and (at < 0).any():
-            raise OutfoldError(f"no image for {some(pick(ids, at < 0))}; add its folder")
-        paths = [paths[row] for row in at] if files else brought[wanted[0]]
+        paths = paths or brought[wanted[0]]
         sheets = [read_sheet(path, card.id) for path in as_paths(metadata)]
         extra = feature_matrix(card.features, Metadata(sheets, card.id), ids)
 

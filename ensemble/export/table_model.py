@@ -22,8 +22,7 @@ from oof.arrays import Array
 from oof.data.files import read_sheet
 from oof.data.frames import index_of, sheet_of
 from oof.data.metadata import Feature, Metadata, feature_matrix
-from oof.data.names import locate, natural_order, pick
-from oof.errors import OutfoldError, some
+from oof.data.names import locate, natural_order
 from oof.models import networks
 from oof.models.imported import ImportedSettings, Reader
 from oof.models.imported.rows import find_id_column
@@ -111,28 +110,19 @@ class TableModel(Model):
     ) -> pl.DataFrame:
         card, tables, files = self.card, tables or {}, images_by_id(images)
         wanted = [source.name for source in card.sources if not source.folds]
-        if set(tables) != set(wanted):
-            raise OutfoldError(
-                f"{self.folder}: this model takes the tables {some(wanted, 100) or '(none)'}, and "
-                f"was given {some(tables) or 'none'}; pass each as --table NAME=FILE"
-            )
-        if len(wanted) < len(card.sources) and not files:
-            raise OutfoldError(f"{self.folder}: this model has networks; pass --images")
+        self._check_given(wanted, tables, "tables", "FILE")
         ids = list(ids or files)
+        paths = self._images_for(ids, files) if len(wanted) < len(card.sources) else []
         brought = {s.name: self._read(s, tables[s.name], ids) for s in card.sources if not s.folds}
         ids = ids or natural_order(next(iter(brought.values())).ids)
         values = {name: rows.at(ids) for name, rows in brought.items()}
         sheets = [read_sheet(path, card.id) for path in as_paths(metadata)]
         extra = feature_matrix(card.features, Metadata(sheets, card.id), ids)
 
-        at = locate(ids, list(files))
         for position, source in enumerate(card.sources):
             if source.folds:
-                if (at < 0).any():
-                    raise OutfoldError(f"no image for {some(pick(ids, at < 0))}; add its folder")
                 folders = [self.folder / source.folder(position, fold) for fold in source.folds]
-                paths = list(files.values())
-                values[source.name] = networks.predict(folders, [paths[row] for row in at])
+                values[source.name] = networks.predict(folders, paths)
 
         stacked = {s.name: (s.labels, values[s.name]) for s in card.sources if not s.weight}
         inputs = gather(
