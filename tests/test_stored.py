@@ -23,7 +23,7 @@ def example(request, tmp_path):
 
 def assert_as_stored(example):
     made, stored = read(example / "out.csv"), read(example / "expected.csv")
-    assert (list(made), list(made.id)) == (list(stored), list(stored.id))
+    assert (list(made), list(made.iloc[:, 0])) == (list(stored), list(stored.iloc[:, 0]))
     np.testing.assert_allclose(
         made.iloc[:, 1:].astype(float), stored.iloc[:, 1:].astype(float), atol=1e-3
     )
@@ -38,10 +38,11 @@ def test_a_stored_work_folder_is_used_as_it_is(example):
     assert outfold("run", *options, "--dry-run").stdout == "Everything is up to date.\n"
     outfold("submit", *options, "--probabilities", "-o", example / "out.csv")
     assert_as_stored(example)
-    assert outfold("ledger", example / "recipe.toml").stdout.count("stack") == 2
+    assert outfold("ledger", example / "recipe.toml").stdout.count(".csv") == 2
 
 
 def test_a_stored_export_predicts(example):
-    given = ("--images", example / "test", "--table", f"a={example / 'test_a.csv'}")
+    given = ["--images", example / "test"]
+    given += [f"--table=a={table}" for table in example.glob("test_a.csv")]
     outfold("predict", example / "export", *given, "--probabilities", "-o", example / "out.csv")
     assert_as_stored(example)
