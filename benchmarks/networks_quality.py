@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from ensemble.pipeline import actions
-from ensemble.pipeline.job import Options
+from ensemble.pipeline.options import Options
 from oof import progress
 from oof.models.networks.features import Features
 

@@ -16,7 +16,7 @@ import tomli_w
 from common import OUTFOLD, data_folder, timed_process
 from networks_quality import f2_by_row, paired
 
-from ensemble.pipeline.job import Options
+from ensemble.pipeline.options import Options
 
 OURS = {
     "frozen stage alone": {"epochs": 0},

@@ -22,7 +22,7 @@ from common import OUTFOLD, timed_process
 
 from ensemble.demo.flights import Flights, exposed
 from ensemble.pipeline.actions import submit, update
-from ensemble.pipeline.job import Options
+from ensemble.pipeline.options import Options
 from ensemble.submissions.files import score_file
 
 RECIPE = Path(__file__).parents[1] / "recipes/draper.toml"

@@ -18,7 +18,7 @@ from common import data_folder
 from PIL import Image
 
 from ensemble.pipeline.actions import update
-from ensemble.pipeline.job import Options
+from ensemble.pipeline.options import Options
 from oof.matching.keypoints import describe, project, read_picture
 from oof.matching.registration import register
 from oof.metrics.ordering import SET_SPEARMAN

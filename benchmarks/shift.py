@@ -10,7 +10,7 @@ import numpy as np
 from common import data_folder
 
 from ensemble.pipeline.actions import update
-from ensemble.pipeline.job import Options
+from ensemble.pipeline.options import Options
 from oof.data.labels import Labels
 from oof.data.names import locate
 

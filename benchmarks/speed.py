@@ -20,7 +20,7 @@ from peers import f2, forum_search, textbook_stack
 
 import ensemble
 import oof
-from ensemble.pipeline.job import Options
+from ensemble.pipeline.options import Options
 from oof.models.imported import Reader
 
 

@@ -1,7 +1,25 @@
-"""Names for the arrays that pass between modules."""
+"""The arrays that pass between modules, and files too large to be held as one."""
 
-from typing import Any, TypeAlias
+import math
+import shutil
+from pathlib import Path
+from typing import Any, BinaryIO, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
+from oof.errors import OutfoldError
+
 Array: TypeAlias = NDArray[Any]
+
+
+def start_npy(stream: BinaryIO, dtype: type, shape: tuple[int, ...]) -> None:
+    """Write the header of an array whose values follow, unless the disk has no room for them."""
+    size, free = np.dtype(dtype).itemsize * math.prod(shape), shutil.disk_usage(stream.name).free
+    if size > free:
+        raise OutfoldError(
+            f"{Path(stream.name).parent}: {size / 1e9:,.1f} GB of pixels do not fit the "
+            f"{free / 1e9:,.1f} GB that are free; lower `size`, or use another disk"
+        )
+    header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(stream, header)

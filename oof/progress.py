@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import warnings
 from collections.abc import Collection, Iterable
 from typing import TypeVar
 
@@ -13,6 +14,8 @@ def to_stderr() -> None:
     log.handlers = [logging.StreamHandler(sys.stderr)]
     log.setLevel(logging.INFO)
     log.propagate = False
+    # Pillow warns from half of the limit on pixels.
+    warnings.filterwarnings("ignore", "Image size .* exceeds limit")
 
 
 def bar(items: Collection[T], title: str) -> Iterable[T]:

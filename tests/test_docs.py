@@ -12,7 +12,7 @@ from PIL import Image
 
 from ensemble import Stacker
 from ensemble.cli import main
-from ensemble.pipeline.job import Options
+from ensemble.pipeline.options import Options
 from ensemble.pipeline.recipe import DataSettings, FoldSettings
 from ensemble.pipeline.table_recipe import DecideSettings, StackSettings
 from oof.learners import LEARNERS

@@ -10,7 +10,7 @@ from ensemble.cli.recipes import from_name, open_job
 from ensemble.cli.root import PATH, runs_recipe
 
 if TYPE_CHECKING:
-    from ensemble.pipeline.job import Options
+    from ensemble.pipeline.options import Options
 
 
 @click.command()

@@ -10,7 +10,8 @@ import click
 from ensemble.cli.root import PATH, runs_recipe
 
 if TYPE_CHECKING:
-    from ensemble.pipeline.job import Job, Options
+    from ensemble.pipeline.job import Job
+    from ensemble.pipeline.options import Options
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print a JSON list.")
 from_name = click.option("--from", "name", help="Use this board entry, not the chosen one.")

@@ -49,7 +49,7 @@ def runs_recipe(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--dry-run", is_flag=True, help="Say what would run, and why.")
     @functools.wraps(command)
     def gathered(**given: Any) -> None:
-        from ensemble.pipeline.job import Options
+        from ensemble.pipeline.options import Options
 
         names = ("recipe", "workdir", "overrides", "jobs", "scheduler", "dry_run")
         command(Options(*(given.pop(name) for name in names)), **given)

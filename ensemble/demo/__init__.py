@@ -6,7 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from ensemble.pipeline.actions import submit
-from ensemble.pipeline.job import Options
+from ensemble.pipeline.options import Options
 from ensemble.submissions.files import score_file
 from oof.errors import OutfoldError, suggest
 

@@ -7,14 +7,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import polars as pl
 from pydantic import BaseModel
 
 from ensemble.tasks import task_named
 from oof import plugins
+from oof.arrays import Array
+from oof.data.files import read_sheet
 from oof.data.images import list_images
+from oof.data.metadata import Feature, Metadata, feature_matrix
 from oof.data.names import locate, pick
 from oof.errors import OutfoldError, some
 from oof.store import checksums
@@ -26,14 +29,22 @@ Paths: TypeAlias = str | PathLike[str] | Sequence[str | PathLike[str]]
 
 class Card(BaseModel):
     task: str
+    id: str
+    header: tuple[str, ...]
+
+    def one_column(self, ids: Sequence[str], cells: Sequence[str]) -> pl.DataFrame:
+        return pl.DataFrame({name: ids if name == self.id else cells for name in self.header})
 
     def write(self, folder: Path) -> None:
         (folder / CARD).write_text(self.model_dump_json(indent=1), encoding="utf-8")
 
 
-class Model(ABC):
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+C = TypeVar("C", bound=Card)
+
+
+class Model(ABC, Generic[C]):
+    def __init__(self, folder: Path, card: type[C]) -> None:
+        self.folder, self.card = folder, card.model_validate_json((folder / CARD).read_bytes())
 
     @abstractmethod
     def predict(
@@ -54,6 +65,10 @@ class Model(ABC):
                 f"{self.folder}: this model takes the {what} {some(wanted, 100) or '(none)'}, and "
                 f"was given {some(tables) or 'none'}; pass each as --table NAME={form}"
             )
+
+    def _features(self, features: Sequence[Feature], metadata: Paths, ids: Sequence[str]) -> Array:
+        sheets = [read_sheet(path, self.card.id) for path in as_paths(metadata)]
+        return feature_matrix(features, Metadata(sheets, self.card.id), ids)
 
     def _images_for(self, ids: Sequence[str], files: Mapping[str, Path]) -> list[Path]:
         if not files:
@@ -80,6 +95,10 @@ def load(folder: str | PathLike[str]) -> Model:
     if damaged := [name for name, key in contents["files"].items() if present.get(name) != key]:
         raise OutfoldError(f"{folder}: {some(damaged)} missing or damaged; copy the export again")
     return plugins.load(task_named(contents["task"]).model)(folder)
+
+
+def fold_folder(export: Path, position: int, fold: int) -> Path:
+    return export / "networks" / str(position) / f"fold-{fold}"
 
 
 def check_destination(folder: Path) -> None:

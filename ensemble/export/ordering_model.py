@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from ensemble.decisions.ordering import to_days
-from ensemble.export.model import CARD, Card, Model, Paths, as_paths, images_by_id
+from ensemble.export.model import Card, Model, Paths, as_paths, images_by_id
 from ensemble.stacking.ordering import Choice
 from ensemble.submissions.formats import probability_frame
 from oof.arrays import Array
@@ -20,8 +20,6 @@ from oof.targets.ordering import image_names
 
 
 class OrderingCard(Card):
-    id: str
-    header: Sequence[str]
     match: MatchSettings
     models: dict[str, PairSettings]
     choice: Choice
@@ -37,13 +35,12 @@ class OrderingCard(Card):
         if probabilities:
             return probability_frame(self.id, ids, image_names(survey.size), times)
         cells = [" ".join(map(str, days)) for days in to_days(times)]
-        return pl.DataFrame({name: ids if name == self.id else cells for name in self.header})
+        return self.one_column(ids, cells)
 
 
-class OrderingModel(Model):
+class OrderingModel(Model[OrderingCard]):
     def __init__(self, folder: Path) -> None:
-        super().__init__(folder)
-        self.card = OrderingCard.model_validate_json((folder / CARD).read_bytes())
+        super().__init__(folder, OrderingCard)
         self.models = {
             name: PairModel.load(settings, folder / self.card.folder(name))
             for name, settings in self.card.models.items()

@@ -9,13 +9,12 @@ from typing import Any
 import polars as pl
 
 from ensemble.decisions.masks import MaskDecision
-from ensemble.export.model import CARD, Card, Model, Paths, as_paths, images_by_id
+from ensemble.export.model import Card, Model, Paths, as_paths, fold_folder, images_by_id
 from ensemble.stacking.masks import MaskSources, MaskStack
 from oof.arrays import Array
 from oof.data import run_length
-from oof.data.files import read_sheet
 from oof.data.masks import read_sizes
-from oof.data.metadata import Feature, Metadata, feature_matrix
+from oof.data.metadata import Feature
 from oof.errors import OutfoldError
 from oof.models.imported.masks import find_masks, list_masks, read_levels
 from oof.models.networks import unet
@@ -23,17 +22,11 @@ from oof.tables.masks import TOP, read_masks, write_masks
 
 
 class MaskCard(Card):
-    id: str
-    header: tuple[str, ...]
     sources: dict[str, list[int]]  # each model's folds; none where the user brings its masks
     own: int
     features: list[Feature]
     chosen: str
     decision: MaskDecision
-
-    def fold_folders(self, export: Path, name: str) -> list[Path]:
-        home = export / "networks" / str(list(self.sources).index(name))
-        return [home / f"fold-{fold}" for fold in self.sources[name]]
 
     def frame(
         self, ids: list[str], stack: MaskStack, sources: MaskSources, probabilities: bool
@@ -45,13 +38,12 @@ class MaskCard(Card):
             figures = pl.DataFrame(rows, ["present", "coverage"], orient="row")
             return figures.insert_column(0, pl.Series(self.id, ids))
         codes = [run_length.encode(self.decision.mask(*each)) for each in made]
-        return pl.DataFrame({name: ids if name == self.id else codes for name in self.header})
+        return self.one_column(ids, codes)
 
 
-class SegmentationModel(Model):
+class SegmentationModel(Model[MaskCard]):
     def __init__(self, folder: Path) -> None:
-        super().__init__(folder)
-        self.card = MaskCard.model_validate_json((folder / CARD).read_bytes())
+        super().__init__(folder, MaskCard)
         self.stack = MaskStack.load(folder / "stack")
 
     def predict(
@@ -87,17 +79,16 @@ class SegmentationModel(Model):
         ids = ids or list(listed[wanted[0]])
         brought = {name: find_masks(ids, homes[name], listed[name]) for name in wanted}
         paths = paths or brought[wanted[0]]
-        sheets = [read_sheet(path, card.id) for path in as_paths(metadata)]
-        extra = feature_matrix(card.features, Metadata(sheets, card.id), ids)
+        extra = self._features(card.features, metadata, ids)
 
         sizes = read_sizes(paths)
         with tempfile.TemporaryDirectory() as scratch:
             folders = [Path(scratch, str(position)) for position in range(len(card.sources))]
-            for name, folder in zip(card.sources, folders, strict=True):
-                if name in brought:
-                    write_masks(folder, read_levels(brought[name], sizes), sizes)
+            for position, (name, folds) in enumerate(card.sources.items()):
+                if trained := [fold_folder(self.folder, position, fold) for fold in folds]:
+                    unet.predict(folders[position], trained, paths, sizes)
                 else:
-                    unet.predict(folder, card.fold_folders(self.folder, name), paths, sizes)
+                    write_masks(folders[position], read_levels(brought[name], sizes), sizes)
 
             def read() -> Iterator[Sequence[Array]]:
                 return zip(*map(read_masks, folders), strict=True)

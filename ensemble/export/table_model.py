@@ -11,17 +11,15 @@ import polars as pl
 from pydantic import BaseModel
 
 from ensemble.decisions.fitted import Decision
-from ensemble.export.model import CARD, Card, Model, Paths, as_paths, images_by_id
-from ensemble.pipeline.workers import threads
+from ensemble.export.model import Card, Model, Paths, fold_folder, images_by_id
 from ensemble.stacking.inputs import gather
 from ensemble.stacking.stack import Stack
 from ensemble.submissions.formats import probability_frame, submission_frame
 from ensemble.submissions.sample import Sample
 from ensemble.tasks import TABLE_TASKS
 from oof.arrays import Array
-from oof.data.files import read_sheet
 from oof.data.frames import index_of, sheet_of
-from oof.data.metadata import Feature, Metadata, feature_matrix
+from oof.data.metadata import Feature
 from oof.data.names import locate, natural_order
 from oof.models import networks
 from oof.models.imported import ImportedSettings, Reader
@@ -29,6 +27,7 @@ from oof.models.imported.rows import find_id_column
 from oof.models.imported.settings import Scale
 from oof.tables import Rows
 from oof.targets import TARGETS, Truth
+from oof.threads import threads
 
 LAYOUT_KEYS = {"id", "columns", "test_columns", "values", "test_values", "order", "test_array"}
 
@@ -51,15 +50,10 @@ class Source(BaseModel):
         weight = reader.settings.weight
         return cls(name=name, labels=labels, weight=weight, layout=layout, scale=reader.scale)
 
-    def folder(self, position: int, fold: int) -> Path:
-        return Path("networks", str(position), f"fold-{fold}")
-
 
 class TableCard(Card):
     labels: tuple[str, ...]
     classes: tuple[str, ...]
-    id: str
-    header: tuple[str, ...]
     separator: str | None
     sources: list[Source]
     features: list[Feature]
@@ -94,10 +88,9 @@ class TableCard(Card):
         )
 
 
-class TableModel(Model):
+class TableModel(Model[TableCard]):
     def __init__(self, folder: Path) -> None:
-        super().__init__(folder)
-        self.card = TableCard.model_validate_json((folder / CARD).read_bytes())
+        super().__init__(folder, TableCard)
         self.stack = Stack.load(folder / "stack", self.card.truth.target)
 
     def predict(
@@ -116,12 +109,11 @@ class TableModel(Model):
         brought = {s.name: self._read(s, tables[s.name], ids) for s in card.sources if not s.folds}
         ids = ids or natural_order(next(iter(brought.values())).ids)
         values = {name: rows.at(ids) for name, rows in brought.items()}
-        sheets = [read_sheet(path, card.id) for path in as_paths(metadata)]
-        extra = feature_matrix(card.features, Metadata(sheets, card.id), ids)
+        extra = self._features(card.features, metadata, ids)
 
         for position, source in enumerate(card.sources):
             if source.folds:
-                folders = [self.folder / source.folder(position, fold) for fold in source.folds]
+                folders = [fold_folder(self.folder, position, fold) for fold in source.folds]
                 values[source.name] = networks.predict(folders, paths)
 
         stacked = {s.name: (s.labels, values[s.name]) for s in card.sources if not s.weight}
@@ -129,9 +121,8 @@ class TableModel(Model):
             stacked, card.labels, card.truth.target, extra, len(stacked) - self.stack.own
         )
         with threads(None) as pool:
-            made = self.stack.predict(inputs, pool.map) | dict(
-                zip(stacked, inputs.values, strict=True)
-            )
+            made = self.stack.predict(inputs, pool.map)
+        made |= zip(stacked, inputs.values, strict=True)
         return card.frame(ids, card.mix(made[card.chosen], values), probabilities)
 
     def _read(self, source: Source, table: Any, ids: list[str]) -> Rows:

@@ -16,7 +16,7 @@ from oof.store import Stage, replacing
 def update(job: Job, also: Sequence[Stage] = ()) -> None:
     """Bring the job's stages up to date."""
     job.store.create()
-    goals = [*also, *job.stages]
+    goals = [*also, *job.goals]
     with in_use(job, goals):
         if job.options.scheduler:
             with job.workers.cluster():  # so that a wrong address is found before any work
@@ -26,7 +26,7 @@ def update(job: Job, also: Sequence[Stage] = ()) -> None:
 
 def dry_run(job: Job) -> list[str]:
     """What `update` would make, and why."""
-    stale = runner.walk(job.stages, job.store)
+    stale = runner.walk(job.goals, job.store)
     lines = [f"would run {stage.title}: {job.store.why_stale(stage)}" for stage in stale]
     return lines or ["Everything is up to date."]
 

@@ -41,7 +41,7 @@ def in_use(job: Job, goals: Sequence[Stage]) -> Iterator[None]:
 def unused(job: Job) -> dict[Path, int]:
     """The stage folders, with their bytes, that neither this job nor a known recipe needs."""
     root = job.store.root
-    kept = {stage.key for stage in walk(job.stages)}
+    kept = {stage.key for stage in walk(job.goals)}
     for file in (root / USES).glob("[!.]*.json"):
         try:
             note = json.loads(file.read_bytes())

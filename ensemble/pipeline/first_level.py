@@ -26,11 +26,8 @@ class FirstLevel:
 
     @cached_property
     def readers(self) -> dict[str, Reader]:
-        job = self.job
-
-        saved = job.saved_folds
+        job, saved = self.job, self.job.saved_folds
         listed_folds = None if saved is None else saved[locate(job.listed.ids, job.truth.ids)]
-
         return {
             name: Reader(settings, job.listed, job.labels.id, job.test_ids or None, listed_folds)
             for name, settings in job.recipe.imported.items()
@@ -87,10 +84,13 @@ class FirstLevel:
         folders = {name: self.job.store.folder(stage) for name, stage in self.stages.items()}
         return self.imported | {n: read_table(folders[n], self.plans[n].labels) for n in folders}
 
+    @property
+    def trained(self) -> dict[str, dict[int, Stage]]:
+        return {name: plan.folds for name, plan in self.plans.items()}
+
     @cached_property
     def shared(self) -> Shared:
-        trained = {name: plan.folds for name, plan in self.plans.items()}
-        return share(self.job, trained, self.stated_folds, self.adoptable)
+        return share(self.job, self.trained, self.stated_folds, self.adoptable)
 
 
 def _join_folds(

@@ -1,9 +1,7 @@
-"""A recipe joined to its data and its work folder. Each kind of task fills in the rest."""
+"""What the commands need of a recipe's job. Each kind of task fills in the rest."""
 
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -12,68 +10,35 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, TypeAdapter
 
-from ensemble.pipeline.recipe import Recipe, read_toml, validate
-from ensemble.pipeline.workers import Workers
+from ensemble.pipeline.job_data import JobData
+from ensemble.pipeline.recipe import Recipe
+from ensemble.pipeline.sharing import Shared
 from ensemble.stacking.board import Board
 from ensemble.submissions.sample import Sample
-from ensemble.tasks import TASKS, task_named
-from oof import plugins
 from oof.arrays import Array
-from oof.data.files import expand, read_sheet
-from oof.data.images import find_images, list_images
-from oof.data.labels import Labels
-from oof.data.metadata import Feature, Metadata
 from oof.data.names import locate
-from oof.errors import OutfoldError, some, suggest
-from oof.folds import registry
-from oof.folds.splitters import split
-from oof.metrics import Resampler, Scores
-from oof.models.problem import ImageSet, Problem
-from oof.store import Stage, Store, digest
-from oof.targets import Truth
+from oof.metrics import Metric, Resampler, Scores
+from oof.store import Stage
 
 BOARD, DECISION, HELD_OUT = "board.json", "decision.json", "held_out.npy"
-log = logging.getLogger("outfold")
 
 
-@dataclass(frozen=True)
-class Options:
-    """What the commands that run a recipe have in common."""
-
-    recipe: Path
-    workdir: Path | None = None
-    overrides: Sequence[str] = ()
-    jobs: int | None = None
-    scheduler: str | None = None
-    dry_run: bool = False
-
-    @property
-    def store(self) -> Store:
-        return Store((self.workdir or self.recipe.parent / "outfold-work").absolute())
-
-    def open(self) -> "Job":
-        raw = read_toml(self.recipe, self.overrides)
-        data = raw.get("data")
-        # With no valid task, any schema will report it.
-        task = TASKS.get(str(data.get("task")) if isinstance(data, dict) else "", TASKS["binary"])
-        plugins.search_in(self.recipe.absolute().parent)
-        kind = plugins.load(task.job)
-        return kind(validate(kind.schema, raw, self.recipe), self)
-
-
-class Job(ABC):
+class Job(JobData, ABC):
     schema: ClassVar[type[Recipe]]
-
-    def __init__(self, recipe: Any, options: Options) -> None:
-        self.recipe, self.options, self.store = recipe, options, options.store
-        self.data, self.task = recipe.data, task_named(recipe.data.task)
-        code = options.recipe.absolute().parent
-        self.workers = Workers(self.store.root, code, options.jobs, options.scheduler)
 
     @property
     @abstractmethod
     def stages(self) -> Sequence[Stage]:
         """What `submission` and `export` read. The last one calls `save_verdict`."""
+
+    @property
+    @abstractmethod
+    def shared(self) -> Shared:
+        """The rows that the board is scored on, and the base models that cover them."""
+
+    @property
+    @abstractmethod
+    def metric(self) -> Metric: ...
 
     @abstractmethod
     def check_submittable(self) -> None:
@@ -83,33 +48,33 @@ class Job(ABC):
     def submission(self, probabilities: bool) -> pl.DataFrame: ...
 
     @abstractmethod
-    def scored_ids(self) -> list[str]:
-        """The rows that the board is scored on."""
-
-    @abstractmethod
-    def rescored(self, ids: list[str], resampler: Resampler) -> Scores:
-        """The chosen candidate's cross-fitted score on some of those rows."""
-
-    @abstractmethod
-    def export_stages(self) -> Sequence[Stage]:
-        """What `export` reads beside `stages`. Refuses a recipe that cannot be exported."""
-
-    @abstractmethod
     def export(self, folder: Path) -> None:
         """Write what this task's `Model` opens."""
 
+    def export_stages(self) -> Sequence[Stage]:
+        """What `export` reads beside `stages`. Refuses a recipe that cannot be exported."""
+        return ()
+
     @property
-    def input_paths(self) -> list[Path]:
-        return [self.options.recipe, self.registry_path, *self.recipe.paths()]
+    def goals(self) -> list[Stage]:
+        """The stages, after those that were made to plan them."""
+        planned = self.stages
+        return [*self.early, *planned]
 
-    def scored_folds(self) -> Array:
-        return registry.renumber(self.folds[self.rows_of(self.scored_ids())])
+    @property
+    def scored_truth(self) -> Array:
+        """Of the shared rows, as the metric takes it."""
+        return self.shared.truth.y
 
-    def rows_of(self, ids: Sequence[str]) -> Array:
-        return locate(ids, self.truth.ids)
+    @cached_property
+    def resampler(self) -> Resampler:
+        return Resampler(self.shared.folds, self.shared.groups)
 
-    def groups_of(self, ids: Sequence[str]) -> Array | None:
-        return None if self.groups is None else registry.renumber(self.groups[self.rows_of(ids)])
+    def rescored(self, ids: list[str], groups: Array | None) -> Scores:
+        """The chosen candidate's cross-fitted score on some of the shared rows."""
+        rows = locate(ids, self.shared.truth.ids)
+        resampler = Resampler(np.zeros(len(ids), np.intp), groups)
+        return self.metric.resampled(self.scored_truth[rows], self.held_out()[rows], resampler)
 
     def save_verdict(self, out: Path, board: Board, decision: BaseModel, held_out: Array) -> None:
         """What the last stage writes."""
@@ -134,164 +99,3 @@ class Job(ABC):
         """A submission's id column and header: the sample's, or else the labels' id and these."""
         sample = self.sample or Sample((self.labels.id, *columns), self.labels.id, [])
         return {"task": self.task.name, "id": sample.id, "header": tuple(sample.header)}
-
-    @cached_property
-    def labels(self) -> Labels:
-        other = [self.recipe.folds.group]
-        return Labels.open(self.data.labels, self.data.id, self.data.target, other)
-
-    @cached_property
-    def listed(self) -> Truth:
-        """The truth in the order of the labels file."""
-        return self.labels.truth(self.task.target, self.data.separator, self.data.classes)
-
-    @cached_property
-    def truth(self) -> Truth:
-        return self.listed.by_id()
-
-    @cached_property
-    def sample(self) -> Sample | None:
-        path = self.data.sample_submission
-        return Sample.read(path, self.labels.id) if path else None
-
-    @cached_property
-    def train_ids(self) -> list[str]:
-        return self.truth.ids
-
-    @cached_property
-    def test_ids(self) -> list[str]:
-        if self.sample:
-            return self.sample.ids
-        return list(list_images(self.data.test_images)) if self.data.test_images else []
-
-    @cached_property
-    def metadata(self) -> Metadata:
-        return replace(self.test_metadata, own=self.labels.sheet)
-
-    @cached_property
-    def test_metadata(self) -> Metadata:
-        """Without the labels file, since test ids may repeat training ids."""
-        sheets = [read_sheet(path, self.labels.id) for path in expand(self.data.metadata)]
-        return Metadata(sheets, self.labels.id)
-
-    @cached_property
-    def groups(self) -> Array | None:
-        group = self.recipe.folds.group
-        stated = self.metadata.groups(group, self.truth.ids) if group else None
-        if not self.recipe.folds.group_overlaps:
-            return stated
-        images, jobs = self.train_images, self.options.jobs
-
-        def make(out: Path) -> None:
-            from oof.matching import overlap_groups
-
-            np.save(out / "groups.npy", overlap_groups(images.paths, jobs, stated))
-
-        stage = Stage(
-            "overlaps", "overlapping images", {"images": images.key, "groups": stated}, make
-        )
-        if self.options.dry_run and not self.store.has(stage):
-            log.info(f"would run {stage.title}, which may change the folds")
-            return stated
-        self.store.build(stage)
-        return np.load(self.store.folder(stage) / "groups.npy")
-
-    @cached_property
-    def strata(self) -> Array:
-        stratify, truth = self.recipe.folds.stratify, self.truth
-        own = truth.target.strata(truth.y)
-        if isinstance(stratify, bool):
-            return own if stratify else own[:, :0]
-        others = [name for name in stratify if not self.labels.is_target(name)]
-        return np.hstack([own, *(self.metadata.strata(name, truth.ids) for name in others)])
-
-    @property
-    def registry_path(self) -> Path:
-        """Beside the recipe. Other fold settings get a file of their own, and spare this one."""
-        folds, recipe = self.recipe.folds, self.options.recipe
-        if folds.file:
-            return folds.file
-        changed = folds.model_dump(exclude_defaults=True)
-        tag = f".k{folds.k}-{digest(changed)[:6]}" if changed else ""
-        return recipe.with_name(f"{recipe.stem}{tag}.folds.csv")
-
-    @cached_property
-    def saved_folds(self) -> Array | None:
-        path, ids = self.registry_path, self.truth.ids
-        if self.recipe.folds.file:
-            folds = registry.folds_of(path, ids, self.labels.id)
-        elif path.exists():
-            save = not self.options.dry_run
-            folds = registry.extend_registry(path, ids, self.strata, self.groups, save)
-            wanted, found = self.recipe.folds, len(np.unique(folds))
-            if "k" in wanted.model_fields_set and found != wanted.k:
-                raise OutfoldError(
-                    f"{path}: it holds {found} folds and the recipe asks for {wanted.k}; "
-                    "remove [folds] k, or move this file away to get new folds"
-                )
-        else:
-            return None
-        if cut := registry.split_groups(folds, self.groups):
-            raise OutfoldError(
-                f"{path}: these folds split {cut}, which leaks; keep each group in one fold"
-            )
-        return registry.renumber(folds)
-
-    def new_folds(self) -> Array:
-        return split(self.strata, self.recipe.folds.k, self.groups, self.recipe.folds.seed)
-
-    @cached_property
-    def folds(self) -> Array:
-        """The registry's fold for each row of the truth, made and saved on first use."""
-        if self.saved_folds is not None:
-            return self.saved_folds
-        folds, ids = registry.renumber(self.new_folds()), self.listed.ids
-        if not self.options.dry_run:
-            registry.write_registry(self.registry_path, ids, folds[locate(ids, self.truth.ids)])
-            name = registry.fingerprint(self.truth.ids, folds)
-            log.info(f"Saved the folds in {self.registry_path} (fingerprint {name})")
-        return folds
-
-    @property
-    def image_folders(self) -> Sequence[Path]:
-        return self.data.images or ([self.data.labels] if self.data.labels.is_dir() else [])
-
-    @cached_property
-    def train_images(self) -> ImageSet:
-        if not self.image_folders:
-            raise OutfoldError(f"{self.options.recipe}: this needs the images; set [data] images")
-        paths = find_images(self.train_ids, self.image_folders)
-        return ImageSet(paths, self.store.digest_files(paths))
-
-    @cached_property
-    def test_images(self) -> ImageSet:
-        folders = self.data.test_images or self.image_folders
-        paths = find_images(self.test_ids, folders) if self.test_ids else []
-        if not self.data.test_images and (both := set(self.test_ids) & set(self.train_ids)):
-            raise OutfoldError(
-                f"{self.options.recipe}: the test ids {some(sorted(both))} are training ids too; "
-                "name the test images' folder under [data] test_images"
-            )
-        return ImageSet(paths, self.store.digest_files(paths))
-
-    @cached_property
-    def problem(self) -> Problem:
-        train, test = self.train_images, self.test_images
-        if not self.folds.any():
-            raise OutfoldError(f"{self.registry_path}: all rows are in one fold; use two or more")
-        return Problem(self.truth, self.folds, self.groups, train, test)
-
-    def fit_features(self, ids: list[str]) -> list[Feature]:
-        names = self.recipe.stack.features
-        if leaked := list(filter(self.labels.is_target, names)):
-            raise OutfoldError(
-                f"{self.options.recipe}: stack.features: {some(leaked)} is the target"
-            )
-        return [Feature.fit(self.metadata.column(name, ids), name) for name in names]
-
-    def label_positions(self, names: Sequence[str], key: str) -> list[int]:
-        for name in names:
-            if name not in self.truth.labels:
-                hint = suggest(name, self.truth.labels)
-                raise OutfoldError(f"{self.options.recipe}: {key}: no label {name!r}; {hint}")
-        return locate(names, self.truth.labels).tolist()

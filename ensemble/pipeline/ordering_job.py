@@ -10,17 +10,16 @@ import polars as pl
 
 from ensemble.decisions.ordering import Ordering
 from ensemble.export.ordering_model import OrderingCard
-from ensemble.pipeline import runner
 from ensemble.pipeline.job import Job
 from ensemble.pipeline.ordering_recipe import OrderingRecipe
+from ensemble.pipeline.sharing import Shared
 from ensemble.stacking.ordering import Choice, Contest
 from oof.arrays import Array
 from oof.data.images import list_images
 from oof.data.labels import Labels
-from oof.data.names import locate
 from oof.data.ordering_sets import DAYS, ID, days_sheet, find_sets, gather_sets
 from oof.errors import OutfoldError
-from oof.metrics import Resampler, Scores
+from oof.metrics import Metric
 from oof.metrics.ordering import SET_SPEARMAN
 from oof.models.pairs.model import PairModel, fit_fold
 from oof.models.pairs.settings import PairSettings
@@ -94,21 +93,26 @@ class OrderingJob(Job):
     def survey(self, stage: Stage) -> Survey:
         return Survey.load(self.store.folder(stage))
 
-    @cached_property
-    def groups(self) -> Array | None:
-        """The folds depend on which sets overlap, so this stage runs before the rest are known."""
-        group = self.recipe.folds.group
-        stated = self.metadata.groups(group, self.truth.ids) if group else None
-        if not self.options.dry_run:
-            runner.run([self.train_survey], self.store, self.workers)
-        elif not self.store.has(self.train_survey):
+    def with_overlaps(self, stated: Array | None) -> Array | None:
+        """Sets that overlap always share a fold."""
+        if not (folder := self.make_early(self.train_survey)):
             return stated
-        overlapping = np.array(self.survey(self.train_survey).groups)
+        overlapping = np.array(Survey.load(folder).groups)
         if stated is None:
             return overlapping
         from oof.matching.groups import merged
 
         return merged(overlapping, stated)
+
+    @property
+    def shared(self) -> Shared:
+        return Shared(
+            self.truth, self.folds, self.groups, dict.fromkeys(self.models, "verified"), 0
+        )
+
+    @property
+    def metric(self) -> Metric:
+        return SET_SPEARMAN
 
     @cached_property
     def models(self) -> dict[str, Stage]:
@@ -180,18 +184,10 @@ class OrderingJob(Job):
     def contest(self) -> Contest:
         survey, decide = self.survey(self.train_survey), self.recipe.decide
         orderings = [Ordering(alpha=a, beta=b) for a in decide.alpha for b in decide.beta]
-        resampler = Resampler(self.folds, self.groups)
-        return Contest(survey, self.votes(self.models), self.truth, resampler, orderings)
+        return Contest(survey, self.votes(self.models), self.truth, self.resampler, orderings)
 
     def _make_board(self, out: Path, *needs: Path) -> None:
         self.save_verdict(out, *self.contest.verdict(self.recipe.stack.choose))
-
-    def scored_ids(self) -> list[str]:
-        return self.truth.ids
-
-    def rescored(self, ids: list[str], resampler: Resampler) -> Scores:
-        rows = locate(ids, self.truth.ids)
-        return SET_SPEARMAN.resampled(self.truth.y[rows], self.held_out()[rows], resampler)
 
     def card(self) -> OrderingCard:
         choice = self.decision(Choice)
@@ -214,9 +210,6 @@ class OrderingJob(Job):
         assert self.test_survey
         survey, votes = self.survey(self.test_survey), self.votes(self.tests)
         return self.card().frame(self.test_ids, survey, votes, probabilities)
-
-    def export_stages(self) -> Sequence[Stage]:
-        return ()
 
     def export(self, folder: Path) -> None:
         card = self.card()

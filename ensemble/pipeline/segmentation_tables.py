@@ -27,7 +27,7 @@ class MaskTables:
     job: "JobWithMasks"
 
     @cached_property
-    def plans(self) -> dict[str, dict[int, Stage]]:
+    def trained(self) -> dict[str, dict[int, Stage]]:
         job = self.job
         return {
             name: unet.plan(name, settings, job.problem, job.masks, job.test_sizes)
@@ -47,7 +47,7 @@ class MaskTables:
     def covered(self) -> dict[str, Array]:
         """For each model, which rows of the truth it has a mask for."""
         job = self.job
-        covered = {name: np.isin(job.folds, list(plan)) for name, plan in self.plans.items()}
+        covered = {name: np.isin(job.folds, list(plan)) for name, plan in self.trained.items()}
         for name, base in job.recipe.imported.items():
             listed = list(self.listings[base.oof])
             covered[name] = locate(job.train_ids, listed) >= 0
@@ -66,7 +66,7 @@ class MaskTables:
             stated[name] = np.where(rows, NO_FOLD, NO_ROW)
             if base.folds:
                 stated[name][rows] = folds_of(base.folds, pick(job.train_ids, rows), job.labels.id)
-        return share(job, self.plans, stated)
+        return share(job, self.trained, stated)
 
     @cached_property
     def rows(self) -> Array:
@@ -77,7 +77,7 @@ class MaskTables:
     def stages(self) -> dict[str, Stage]:
         """In the order of `shared.status`."""
         return {
-            name: self._joined(name) if name in self.plans else self._imported(name)
+            name: self._joined(name) if name in self.trained else self._imported(name)
             for name in self.shared.status
         }
 
@@ -98,7 +98,7 @@ class MaskTables:
         return self.job.store.folder(self.stages[name])
 
     def _joined(self, name: str) -> Stage:
-        job, plan, rows = self.job, self.plans[name], self.covered[name]
+        job, plan, rows = self.job, self.trained[name], self.covered[name]
         order = np.searchsorted(list(plan), job.folds[rows])
         make = partial(_join_folds, order, job.masks.sizes[rows], job.test_sizes)
         return Stage("tables", f"{name} masks", {"folds": order}, make, tuple(plan.values()))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ensemble.pipeline.job import Job
+from ensemble.pipeline.job_data import JobData
 from oof.arrays import Array
 from oof.folds.registry import renumber, split_groups
 from oof.folds.splitters import split
@@ -27,7 +27,7 @@ class Shared:
 
 
 def share(
-    job: Job,
+    job: JobData,
     trained: Mapping[str, Collection[int]],
     stated: Mapping[str, Array],
     adoptable: Callable[[Array], Array | None] = lambda rows: None,

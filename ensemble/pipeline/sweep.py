@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
-import numpy as np
 from pydantic import BaseModel
 
 from ensemble.pipeline.actions import update
-from ensemble.pipeline.job import Job, Options
+from ensemble.pipeline.job import Job
+from ensemble.pipeline.options import Options
 from ensemble.stacking.board import Entry
 from oof.errors import OutfoldError
-from oof.metrics import Resampler
 
 MOST_POINTS = 1000
 log = logging.getLogger("outfold")
@@ -68,11 +67,10 @@ def sweep(jobs: dict[str, Job]) -> Ranking:
         log.info(f"Point {number} of {len(jobs)}: {name}")
         update(job)
     first = next(iter(jobs.values()))
-    ids = sorted(set.intersection(*(set(job.scored_ids()) for job in jobs.values())))
+    ids = sorted(set.intersection(*(set(job.shared.truth.ids) for job in jobs.values())))
     if len(ids) < 2:
         raise OutfoldError("the points of the grid share no rows, so they cannot be ranked")
-    resampler = Resampler(np.zeros(len(ids), np.intp), first.groups_of(ids))
-    scores = {name: job.rescored(ids, resampler) for name, job in jobs.items()}
+    scores = {name: job.rescored(ids, first.groups_of(ids)) for name, job in jobs.items()}
     ranked = sorted(scores, key=lambda name: scores[name].merit(), reverse=True)
     entries = [Entry.of(n, scores[n], scores[ranked[0]], chosen=n == ranked[0]) for n in ranked]
     return Ranking(metric=first.data.metric_name, rows=len(ids), entries=entries)

@@ -1,8 +1,7 @@
 """The stages that take tables to a submission: the stack, and then the board."""
 
 import logging
-import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -12,12 +11,11 @@ import polars as pl
 from ensemble.decisions.fitted import Decision, Rule
 from ensemble.export.table_model import Source, TableCard
 from ensemble.pipeline.first_level import FirstLevel
-from ensemble.pipeline.job import Job, Options
+from ensemble.pipeline.stacked_job import StackedJob
 from ensemble.pipeline.table_recipe import TableRecipe
 from ensemble.stacking.board import check_choice
 from ensemble.stacking.crossfit import cross_fit
 from ensemble.stacking.inputs import Inputs, gather
-from ensemble.stacking.judge import Judge
 from ensemble.stacking.stack import combination_names
 from ensemble.submissions.formats import label_columns
 from ensemble.submissions.sample import Sample
@@ -25,26 +23,25 @@ from ensemble.tasks import TABLE_TASKS
 from ensemble.tasks.tables import Goal, is_custom
 from oof import plugins
 from oof.arrays import Array
-from oof.data.metadata import Feature, feature_matrix
-from oof.data.names import locate, natural_order
+from oof.data.names import natural_order
 from oof.errors import OutfoldError, some
 from oof.learners import Learner
 from oof.learners.outside import Outside
-from oof.metrics import Resampler, Scores
+from oof.metrics import Metric
 from oof.store import Stage
-from oof.tables import Rows
+from oof.tables import Rows, Table
 
 METHOD = 1  # raise it when the same inputs would give another result
 log = logging.getLogger("outfold")
 
 
-class TableJob(Job):
+class TableJob(StackedJob):
     schema = TableRecipe
     recipe: TableRecipe
 
-    def __init__(self, recipe: TableRecipe, options: Options) -> None:
-        super().__init__(recipe, options)
-        self.first = FirstLevel(self)
+    @cached_property
+    def first(self) -> FirstLevel:
+        return FirstLevel(self)
 
     def new_folds(self) -> Array:
         adopted = self.first.adoptable(np.ones(len(self.truth.ids), bool))
@@ -53,6 +50,10 @@ class TableJob(Job):
     @cached_property
     def goal(self) -> Goal:
         return TABLE_TASKS[self.task.name].goal(self.data.metric_name, self.truth)
+
+    @property
+    def metric(self) -> Metric:
+        return self.goal.metric
 
     @cached_property
     def rules(self) -> dict[str, Rule]:
@@ -69,12 +70,12 @@ class TableJob(Job):
     @cached_property
     def foreign(self) -> int:
         """How many tables join only through the final blend."""
-        shared = self.first.shared
+        shared = self.shared
         return shared.foreign % len(shared.status)
 
     @cached_property
     def learners(self) -> dict[str, Learner]:
-        if self.first.shared.foreign < len(self.first.shared.status):
+        if self.shared.foreign < len(self.shared.status):
             return self.recipe.stack.built()
         log.warning(
             f"No table was made on the folds in {self.registry_path}, so they are only blended; "
@@ -83,12 +84,7 @@ class TableJob(Job):
         return {}
 
     @cached_property
-    def features(self) -> list[Feature]:
-        return self.fit_features(self.first.shared.truth.ids)
-
-    @cached_property
     def test_rows(self) -> list[str]:
-        """The ids to predict; none unless every table has test predictions."""
         tests = [table.test for table in self.first.imported.values()]
         if not all(tests):
             return []
@@ -96,7 +92,7 @@ class TableJob(Job):
 
     @cached_property
     def stages(self) -> Sequence[Stage]:
-        first, shared, metric = self.first, self.first.shared, self.data.metric_name
+        first, shared, metric = self.first, self.shared, self.data.metric_name
         combinations = combination_names(self.learners, self.foreign)
         check_choice(self.recipe.stack.choose, [*shared.status, *combinations])
         self.rules  # noqa: B018 (a bad rule is refused before any work starts)
@@ -119,9 +115,7 @@ class TableJob(Job):
             "test rows": self.test_rows,
             "metric": metric,
             "learners": [self.learners, self.recipe.stack.seeds],
-            "features": [
-                self._extra(ids, test) for ids, test in zip(rows, (False, True), strict=True) if ids
-            ],
+            "features": [self.train_features, *([self.test_features] if self.test_rows else [])],
             "code": [plugins.source_digest(path) for path in code],
         }
         tables = tuple(first.stages[name] for name in shared.status if name in first.stages)
@@ -134,24 +128,21 @@ class TableJob(Job):
         }
         return *tables, stack, Stage("boards", "board", choices, self._make_board, (stack, *tables))
 
-    def inputs(self, ids: list[str], test: bool) -> Inputs:
-        tables = {name: self.first.tables[name] for name in self.first.shared.status}
-        values = {
-            name: (t.labels, _present(t.test if test else t.oof).at(ids))
-            for name, t in tables.items()
-        }
-        extra = self._extra(ids, test)
+    def _inputs(self, side: Callable[[Table], Rows | None], ids: list[str], extra: Array) -> Inputs:
+        tables = {name: self.first.tables[name] for name in self.shared.status}
+        values = {name: (t.labels, _present(side(t)).at(ids)) for name, t in tables.items()}
         return gather(values, self.truth.labels, self.truth.target, extra, self.foreign)
-
-    def _extra(self, ids: list[str], test: bool) -> Array:
-        return feature_matrix(self.features, self.test_metadata if test else self.metadata, ids)
 
     @cached_property
     def train(self) -> Inputs:
-        return self.inputs(self.first.shared.truth.ids, test=False)
+        return self._inputs(lambda table: table.oof, self.shared.truth.ids, self.train_features)
+
+    @property
+    def test(self) -> Inputs:
+        return self._inputs(lambda table: table.test, self.test_rows, self.test_features)
 
     def _make_stack(self, out: Path, *tables: Path) -> None:
-        shared, seeds = self.first.shared, self.recipe.stack.seeds
+        shared, seeds = self.shared, self.recipe.stack.seeds
         with self.workers.light() as pool:
             stack, oof = cross_fit(
                 self.train,
@@ -167,47 +158,20 @@ class TableJob(Job):
         stack.save(out / "model")
         if self.test_rows:
             with self.workers.local() as pool:
-                test = stack.predict(self.inputs(self.test_rows, test=True), pool.map)
+                test = stack.predict(self.test, pool.map)
             np.savez(out / "test.npz", **test)  # type: ignore[arg-type]
 
     def candidates(self) -> dict[str, Array]:
         """The out-of-fold predictions of everything on the board."""
-        with np.load(self.store.folder(self.stages[-2]) / "oof.npz") as combined:
+        with np.load(self.stack_folder / "oof.npz") as combined:
             return {
-                **dict(zip(self.first.shared.status, self.train.values, strict=True)),
+                **dict(zip(self.shared.status, self.train.values, strict=True)),
                 **combined,
             }
 
     def _make_board(self, out: Path, *needs: Path) -> None:
-        shared = self.first.shared
-        resampler = Resampler(shared.folds, shared.groups)
-        with self.workers.local() as pool:
-            judge = Judge(
-                self.candidates(),
-                shared.status,
-                shared.truth.y,
-                resampler,
-                self.goal.name,
-                self.goal.metric,
-                self.goal.loss,
-                self.rules,
-                pool.map,
-            )
-            board, chosen = judge.verdict(self.recipe.stack.choose)
+        board, chosen = self.judge(self.candidates(), self.goal.loss, self.rules)
         self.save_verdict(out, board, chosen.decision, chosen.held_out)
-
-    def scored_ids(self) -> list[str]:
-        return self.first.shared.truth.ids
-
-    def scored_folds(self) -> Array:
-        return self.first.shared.folds
-
-    def rescored(self, ids: list[str], resampler: Resampler) -> Scores:
-        rows = locate(ids, self.scored_ids())
-        held_out = self.held_out()
-        return self.goal.metric.resampled(
-            self.first.shared.truth.y[rows], held_out[rows], resampler
-        )
 
     @cached_property
     def sample(self) -> Sample | None:
@@ -216,18 +180,10 @@ class TableJob(Job):
             label_columns(sample.columns, self.truth, sample.sheet.path)
         return sample
 
-    def check_submittable(self) -> None:
-        if lacking := [name for name, table in self.first.imported.items() if not table.test]:
-            raise OutfoldError(
-                f"{self.options.recipe}: {some(lacking)} has no test predictions; add `test`"
-            )
-        if not self.test_rows:
-            raise OutfoldError(f"{self.options.recipe}: no test rows; set [data] test_images")
-
     def card(self) -> TableCard:
         first, truth = self.first, self.truth
         sources = []
-        for name in dict.fromkeys([*first.shared.status, *first.imported]):
+        for name in dict.fromkeys([*self.shared.status, *first.imported]):
             if name in first.plans:
                 plan = first.plans[name]
                 sources.append(Source(name=name, labels=plan.labels, folds=list(plan.folds)))
@@ -245,17 +201,17 @@ class TableJob(Job):
             sources=sources,
             features=self.features,
             chosen=self.board().chosen.name,
-            alone=self.recipe.stack.choose in first.shared.status,
+            alone=self.recipe.stack.choose in self.shared.status,
             decision=self.decision(Decision),
             decided=self.goal.metric.decided or not isinstance(self.recipe.decide.rule, str),
         )
 
     def submission(self, probabilities: bool) -> pl.DataFrame:
-        card, ids, names = self.card(), self.test_rows, list(self.first.shared.status)
+        card, ids, names = self.card(), self.test_rows, list(self.shared.status)
         if card.chosen in names:
-            p = self.inputs(ids, test=True).values[names.index(card.chosen)]
+            p = self.test.values[names.index(card.chosen)]
         else:
-            with np.load(self.store.folder(self.stages[-2]) / "test.npz") as test:
+            with np.load(self.stack_folder / "test.npz") as test:
                 p = test[card.chosen]
         fixed = {s.name: _present(self.first.imported[s.name].test).at(ids) for s in card.weighted}
         return card.frame(ids, card.mix(p, fixed), probabilities)
@@ -266,17 +222,7 @@ class TableJob(Job):
                 f"{self.options.recipe}: {some(unsafe)} could only be saved as a pickle; "
                 "remove it from [stack] learners to export"
             )
-        return [stage for plan in self.first.plans.values() for stage in plan.folds.values()]
-
-    def export(self, folder: Path) -> None:
-        card = self.card()
-        shutil.copytree(self.store.folder(self.stages[-2]) / "model", folder / "stack")
-        for position, source in enumerate(card.sources):
-            for fold in source.folds:
-                trained = self.store.folder(self.first.plans[source.name].folds[fold])
-                left_out = shutil.ignore_patterns("oof.npy", "test.npy", "manifest.json")
-                shutil.copytree(trained, folder / source.folder(position, fold), ignore=left_out)
-        card.write(folder)
+        return super().export_stages()
 
 
 def _present(rows: Rows | None) -> Rows:

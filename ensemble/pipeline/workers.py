@@ -1,5 +1,6 @@
 """Where work runs: threads, worker processes on this machine, or a Dask cluster."""
 
+import math
 import os
 import shutil
 import signal
@@ -8,17 +9,15 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from joblib import cpu_count
-from threadpoolctl import threadpool_limits
-
 from ensemble.pipeline.cluster import connect
 from oof import plugins, progress
+from oof.threads import threads, usable_cores
 
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -26,18 +25,6 @@ THREAD_VARIABLES = (
     "MKL_NUM_THREADS",
     "TF_NUM_INTRAOP_THREADS",
 )
-
-
-@contextmanager
-def threads(jobs: int | None) -> Iterator[Executor]:
-    """The boosters and NumPy release the interpreter lock. Each task keeps to one thread, so
-    its result does not depend on how many run."""
-    pool = ThreadPoolExecutor(_usable(jobs), initializer=threadpool_limits, initargs=(1, "openmp"))
-    try:
-        with threadpool_limits(1):
-            yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 @dataclass(frozen=True)
@@ -60,8 +47,11 @@ class Workers:
             with self.cluster(blas_threads=1) as remote:
                 yield remote
 
+    def processes_for(self, tasks: int) -> int:
+        return min(usable_cores(self.jobs), tasks, len(visible_gpus()) or tasks)
+
     @contextmanager
-    def heavy(self, tasks: int) -> Iterator[Executor]:
+    def heavy(self, count: int) -> Iterator[Executor]:
         """For networks: fresh processes that share out the cores, with a GPU each if any."""
         if self.scheduler:
             with self.cluster() as remote:
@@ -71,8 +61,7 @@ class Workers:
         from joblib.externals.loky.backend import get_context
 
         gpus = visible_gpus()
-        count = min(_usable(self.jobs), tasks, len(gpus) or tasks)
-        share = dict.fromkeys(THREAD_VARIABLES, str(cpu_count() // count))
+        share = dict.fromkeys(THREAD_VARIABLES, str(usable_cores() // count))
         free = get_context().Queue() if gpus else None
         for gpu in gpus:
             free.put(gpu)  # type: ignore[union-attr]
@@ -103,11 +92,12 @@ def visible_gpus() -> list[str]:
     return listed.stdout.split() if listed.returncode == 0 else []
 
 
-def _usable(jobs: int | None) -> int:
-    return min(jobs, cpu_count()) if jobs and jobs > 0 else cpu_count()
-
-
 def _start_worker(parent: int, code: Path, free_gpus: Any) -> None:
+    from joblib.externals.loky import process_executor
+
+    # Loky takes a worker that has built a network for a leak. Its stand-in would import Keras
+    # again, and wait for a GPU that is never handed back.
+    process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the parent ends the workers
     progress.to_stderr()
     plugins.search_in(code)

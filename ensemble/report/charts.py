@@ -82,16 +82,13 @@ def curves(lines: Mapping[str, Sequence[Curve]], x: str, y: str) -> Figure | Non
     if not shown:
         return None
     figure, axes = _plot(x, y)
-    drawn = [
-        [
-            axes.plot(c.x, c.y, color=f"C{at}", linewidth=1.2, marker="." if len(c.x) < 3 else "")[
-                0
-            ]
-            for c in group
-        ]
-        for at, group in enumerate(shown.values())
-    ]
-    figure.legend([group[0] for group in drawn], map(_short, shown), loc="outside right upper")
+    handles = []
+    for at, group in enumerate(shown.values()):
+        for curve in group:
+            marker = "." if len(curve.x) < 3 else ""
+            (line,) = axes.plot(curve.x, curve.y, color=f"C{at}", linewidth=1.2, marker=marker)
+        handles.append(line)
+    figure.legend(handles, map(_short, shown), loc="outside right upper")
     return figure
 
 

@@ -25,7 +25,6 @@ from oof.arrays import Array
 from oof.data.names import pick
 from oof.folds.counts import fold_counts
 from oof.folds.registry import fingerprint
-from oof.metrics import Resampler
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Chart:
 
 def render(job: Job) -> str:
     board, found = job.board(), plugins.load(job.task.findings)(job)
-    ids, folds = job.scored_ids(), job.scored_folds()
+    truth, folds = job.shared.truth, job.shared.folds
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.filters.update(svg=_svg, jpeg=_jpeg, figure=figure)
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
@@ -52,8 +51,8 @@ def render(job: Job) -> str:
             losses=_losses(job, found),
             mistakes=found.mistakes,
             soundness=_soundness(job, found),
-            fingerprint=fingerprint(ids, folds),
-            balance=fold_counts(job.truth.take(job.rows_of(ids)), folds),
+            fingerprint=fingerprint(truth.ids, folds),
+            balance=fold_counts(truth, folds),
         )
 
 
@@ -80,11 +79,11 @@ def _models(found: Findings) -> list[Chart]:
 
 
 def _losses(job: Job, found: Findings) -> list[Chart]:
-    ids, folds, metric = job.scored_ids(), job.scored_folds(), job.data.metric_name
+    ids, folds, metric = job.shared.truth.ids, job.shared.folds, job.data.metric_name
     by_fold = {}
     for fold in np.unique(folds):
         own = pick(ids, folds == fold)
-        scores = job.rescored(own, Resampler(np.zeros(len(own), np.intp), job.groups_of(own)))
+        scores = job.rescored(own, job.groups_of(own))
         by_fold[f"fold {fold}"] = (scores.score(), *scores.interval())
     thresholds = {name: [curve] for name, curve in found.thresholds.items()}
     return [

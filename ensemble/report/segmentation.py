@@ -20,7 +20,7 @@ COLOURS = np.array([(0, 0, 0), (235, 60, 50), (50, 120, 255), (40, 200, 90)])
 
 
 def findings(job: SegmentationJob) -> Findings:
-    shared, true, metric = job.tables.shared, job.scored, job.metric
+    shared, true, metric = job.shared, job.scored, job.metric
     names, profiles, card = list(shared.status), job.profiles(), job.card()
     products = np.load(job.stack_folder / "products.npy")
     scores = metric.terms(true.areas, job.held_out())[:, 0]
@@ -30,7 +30,7 @@ def findings(job: SegmentationJob) -> Findings:
     return Findings(
         errors={n: 1 - metric.terms(true.areas, card.decision(profiles[n]))[:, 0] for n in names},
         weights=dict(zip(names, fit_weights(products).tolist(), strict=True)),
-        drop_costs=_drop_costs(names, products, Resampler(shared.folds, shared.groups)),
+        drop_costs=_drop_costs(names, products, job.resampler),
         parts={name: float(scores[rows].mean()) for name, rows in classes if rows.any()},
         parts_title=f"{job.data.metric_name} by the true mask's coverage",
         thresholds={
@@ -73,8 +73,8 @@ def _drop_costs(
 
 
 def _chosen_masks(job: SegmentationJob, products: Array, rows: Array) -> Iterator[Array]:
-    weights = held_out_weights(products, job.tables.shared.folds)[rows]
-    sources = job.sources(lambda: job.tables.oof(rows), job.scored_features[rows])
+    weights = held_out_weights(products, job.shared.folds)[rows]
+    sources = job.sources(lambda: job.first.oof(rows), job.train_features[rows])
     return sources.candidate(job.board().chosen.name, weights)
 
 
@@ -94,7 +94,7 @@ def _mistakes(job: SegmentationJob, products: Array, scores: Array) -> list[Mist
     for row, levels in zip(worst, _chosen_masks(job, products, worst), strict=True):
         picture = np.full((*levels.shape, 3), TOP // 2, np.uint8)
         if job.image_folders:
-            picture = thumbnail(read_image(job.train_images.paths[job.tables.rows[row]]))
+            picture = thumbnail(read_image(job.train_images.paths[job.first.rows[row]]))
         predicted = card.decision.mask(levels) & (area[row] > 0)
         caption = (
             f"{scores[row]:.2f}: {(predicted & true[row]).sum():,} pixels found (green), "
@@ -102,7 +102,7 @@ def _mistakes(job: SegmentationJob, products: Array, scores: Array) -> list[Mist
             f"{(predicted & ~true[row]).sum():,} false (red)"
         )
         mistakes.append(
-            Mistake(job.scored_ids()[row], caption, overlay(picture, predicted, true[row]))
+            Mistake(job.shared.truth.ids[row], caption, overlay(picture, predicted, true[row]))
         )
     return mistakes
 
@@ -111,9 +111,9 @@ def _coverages(job: SegmentationJob) -> dict[str, tuple[Array, Array]]:
     """Each model's mean probability per image, out of fold and on the test images."""
     if not job.test_ids or not all(base.test for base in job.recipe.imported.values()):
         return {}
-    readers = job.tables.oof(_sample(len(job.scored))), job.tables.test(_sample(len(job.test_ids)))
+    readers = job.first.oof(_sample(len(job.scored))), job.first.test(_sample(len(job.test_ids)))
     oof, test = (np.array([[m.mean() / TOP for m in masks] for masks in each]) for each in readers)
-    return {name: (oof[:, at], test[:, at]) for at, name in enumerate(job.tables.shared.status)}
+    return {name: (oof[:, at], test[:, at]) for at, name in enumerate(job.shared.status)}
 
 
 def _sample(count: int) -> Array:

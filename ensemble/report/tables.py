@@ -24,13 +24,13 @@ MOST_DROPS, MOST_CURVES, MISTAKES, THUMBNAIL = 16, 7, 12, (160, 160)
 
 
 def findings(job: TableJob) -> Findings:
-    shared, names = job.first.shared, list(job.first.shared.status)
+    shared, names = job.shared, list(job.shared.status)
     y, labels, values = shared.truth.y, shared.truth.labels, job.train.values
     chosen = job.candidates()[job.board().chosen.name]
     some = slice(None, None, -(-y.size // SAMPLE_CELLS))
-    with np.load(job.store.folder(job.stages[-2]) / "model" / "blend.npz") as saved:
+    with np.load(job.stack_folder / "model" / "blend.npz") as saved:
         weights = Basis(**saved).table_weights
-    tests = job.inputs(job.test_rows, test=True).values if job.test_rows else values[:0]
+    tests = job.test.values if job.test_rows else values[:0]
     parts, parts_title = _by_label(job, chosen)
     return Findings(
         errors={name: (p[some] - y[some]).ravel() for name, p in zip(names, values, strict=True)},
@@ -51,7 +51,7 @@ def findings(job: TableJob) -> Findings:
 
 def _drop_costs(job: TableJob, weights: Array) -> dict[str, tuple[float, float]]:
     """The blend's held-out loss without each of the heaviest tables, less that with them all."""
-    shared, target = job.first.shared, job.truth.target
+    shared, target = job.shared, job.truth.target
     kept = np.sort(np.argsort(-weights, kind="stable")[:MOST_DROPS])
     if len(kept) < 2:
         return {}
@@ -76,22 +76,22 @@ def _drop_costs(job: TableJob, weights: Array) -> dict[str, tuple[float, float]]
 
 
 def _by_label(job: TableJob, p: Array) -> tuple[Sequence[float], str]:
-    y = job.first.shared.truth.y
+    y = job.shared.truth.y
     if not job.truth.target.probabilistic:
         return np.sqrt(np.square(p - y).mean(axis=0)).tolist(), "RMSE by target"
     columns = [slice(label, label + 1) for label in range(y.shape[1])]
-    if not job.goal.metric.decided:
+    if not job.metric.decided:
         return [
             Auc()(y[:, c], p[:, c]) if np.ptp(y[:, c]) else np.nan for c in columns
         ], "AUC by label"
-    formula = getattr(job.goal.metric, "formula", None)
+    formula = getattr(job.metric, "formula", None)
     f = formula if isinstance(formula, FBeta) else FBeta(1)
     decided = job.held_out()
     return [Counted(f, "all")(y[:, c], decided[:, c]) for c in columns], f"F{f.beta:g} by label"
 
 
 def _threshold_curves(job: TableJob, p: Array) -> dict[str, Curve]:
-    y, metric = job.first.shared.truth.y, job.goal.metric
+    y, metric = job.shared.truth.y, job.metric
     if not isinstance(metric, Counted) or job.truth.target.activation != "sigmoid":
         return {}
     sums = sums_at_cuts(y, p, metric, np.zeros(len(y), np.intp))[0]
@@ -111,7 +111,7 @@ def _threshold_curves(job: TableJob, p: Array) -> dict[str, Curve]:
 
 
 def _mistakes(job: TableJob, p: Array) -> list[Mistake]:
-    truth = job.first.shared.truth
+    truth = job.shared.truth
     worst = np.argsort(-truth.target.loss(truth.y, p), kind="stable")[:MISTAKES]
     ids = [truth.ids[row] for row in worst]
     paths = find_images(ids, job.image_folders) if job.image_folders else []

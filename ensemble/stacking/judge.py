@@ -1,6 +1,6 @@
 """Score out-of-fold predictions under cross-fitted decisions, and choose among them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +9,7 @@ from ensemble.stacking.board import Board, Entry, check_choice, reasons
 from ensemble.stacking.ladder import Evidence, Step, climb
 from oof.arrays import Array
 from oof.metrics import Metric, Resampler, Scores
+from oof.threads import Each
 
 # The blend can do what these do, so they come after it and need a clear lead.
 OUTSIDERS = ("logit_mean", "rank_mean", "hill_climb")
@@ -34,7 +35,7 @@ class Judge:
     metric: Metric
     loss: Metric | None
     rules: Mapping[str, Callable[[Array, Array, Array], Sequence[Any]]]  # from the simplest up
-    each: Callable[..., Iterable[Any]] = map
+    each: Each = map
     meeting: str | None = None  # the rule under which candidates meet, if not the simplest
     _trials: dict[tuple[str, str], Trial] = field(default_factory=dict)
 

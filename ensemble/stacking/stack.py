@@ -1,7 +1,7 @@
 """The fitted second level: every way of combining the tables, ready for new rows."""
 
 import json
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from oof.arrays import Array
 from oof.errors import OutfoldError
 from oof.learners import LEARNERS, Features, Learner
 from oof.targets import Target
+from oof.threads import Each
 
 AVERAGES = ("mean", "logit_mean", "rank_mean", "hill_climb")
 COMBINATIONS = (*AVERAGES, "blend", "stack", "merged")
@@ -31,8 +32,8 @@ class Stack:
     models: Mapping[str, list[Any]]  # one for each seed
     merge: Basis | None
 
-    def predict(self, inputs: Inputs, each: Callable[..., Iterable[Any]] = map) -> dict[str, Array]:
-        """Every combination's predictions. `each` is `map`, or a pool's."""
+    def predict(self, inputs: Inputs, each: Each = map) -> dict[str, Array]:
+        """Every combination's predictions."""
         own, target = inputs.take(slice(None), slice(self.own)), self.target
         features = self.basis.features(own, target)
         plain = each(lambda values: averages(values, self.knots, target), [own.values])

@@ -10,7 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from ensemble.pipeline.recipe import describe
 from ensemble.pipeline.table_recipe import DecideSettings, StackSettings
-from ensemble.pipeline.workers import threads
 from ensemble.stacking.crossfit import cross_fit
 from ensemble.stacking.frames import Aligner, in_order_of
 from ensemble.stacking.judge import Judge
@@ -22,6 +21,7 @@ from oof.folds.splitters import group_codes, split
 from oof.learners import DEFAULT_LEARNERS
 from oof.metrics import Resampler
 from oof.targets.guess import truth_from_array
+from oof.threads import threads
 
 
 class Stacker(BaseEstimator):

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from oof.errors import OutfoldError, some
@@ -14,7 +14,7 @@ def find_images(ids: Sequence[str], folders: Sequence[Path]) -> list[Path]:
     """The file of each id: a name or a path below a folder, with or without its extension."""
     exact: dict[str, list[tuple[Path, str]]] = defaultdict(list)
     loose: dict[str, list[tuple[Path, str]]] = defaultdict(list)
-    for folder, relative in _walk(folders):
+    for folder, relative in walk(folders):
         for alias in (relative, _less_extension(relative)):
             exact[alias].append((folder, relative))
             loose[f"{folder.name}/{alias}"].append((folder, relative))
@@ -35,7 +35,7 @@ def find_images(ids: Sequence[str], folders: Sequence[Path]) -> list[Path]:
 
 def list_images(folders: Sequence[Path]) -> dict[str, Path]:
     """Every image by id, sorted. Ids are file names, or relative paths if names repeat."""
-    files = list(_walk(folders))
+    files = list(walk(folders))
     if not files:
         raise OutfoldError(
             f"{_names(folders)}: no images here; looked for {some(sorted(EXTENSIONS), 20)}"
@@ -51,7 +51,9 @@ def list_images(folders: Sequence[Path]) -> dict[str, Path]:
     }
 
 
-def _walk(folders: Sequence[Path]) -> Iterator[tuple[Path, str]]:
+def walk(
+    folders: Sequence[Path], extensions: Collection[str] = EXTENSIONS
+) -> Iterator[tuple[Path, str]]:
     """Each image as its folder and its path below it. Text is far quicker than `Path` here."""
     for folder in dict.fromkeys(folders):
         if not folder.is_dir():
@@ -61,7 +63,7 @@ def _walk(folders: Sequence[Path]) -> Iterator[tuple[Path, str]]:
             prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
             for name in names:
                 stem, _, extension = name.rpartition(".")
-                if stem and not name.startswith(".") and extension.lower() in EXTENSIONS:
+                if stem and not name.startswith(".") and extension.lower() in extensions:
                     yield folder, prefix + name
 
 

@@ -1,8 +1,9 @@
 """True masks, from image files or run-length codes, and predicted ones from other people."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Self
 
@@ -12,7 +13,7 @@ import polars as pl
 from oof.arrays import Array
 from oof.data import run_length
 from oof.data.images import EXTENSIONS, list_images
-from oof.data.images_decode import read_image, to_unit
+from oof.data.images_decode import decode, read_size, reading, refuse_too_large, to_unit
 from oof.data.names import pick
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError
@@ -128,7 +129,8 @@ def read_probabilities(path: Path) -> Array:
 
 def read_sizes(paths: Sequence[Path]) -> Array:
     """The height and width of each image, as it is once upright."""
-    return np.array([_one_band(path).shape for path in paths], np.int64).reshape(-1, 2)
+    sizes = [_one_band(path).shape if _is_array(path) else read_size(path) for path in paths]
+    return np.array(sizes, np.int64).reshape(-1, 2)
 
 
 def require_size(path: Path, mask: Array, size: Array) -> None:
@@ -145,28 +147,29 @@ def _is_mask(path: Path) -> bool:
     return True
 
 
+def _is_array(path: Path) -> bool:
+    return path.suffix.lower() == ".npy"
+
+
 def _one_band(path: Path) -> Array:
     """The brightest of the colour bands, from 0 to 1 for integers. Alpha is ignored."""
-    with _reading(path):
-        if path.suffix.lower() == ".npy":
-            values = np.load(path)
-            values = values[0] if values.ndim == 3 and len(values) == 1 else values
-            if values.ndim < 2 or values.size != np.prod(values.shape[:2]):
-                raise ValueError(f"its shape is {values.shape}, not (height, width)")
-            return to_unit(values.reshape(values.shape[:2]))
-        try:
-            red, green, blue = np.moveaxis(read_image(path, bands=(0, 1, 2)), 2, 0)
-        except ValueError:  # it has fewer bands
-            if path.suffix.lower() in (".tif", ".tiff") and read_image(path).shape[2] == 2:
-                raise ValueError("it has two bands, and either could be the object") from None
-            red = green = blue = read_image(path, bands=(0,))[..., 0]
-        return to_unit(np.maximum(np.maximum(red, green), blue))
+    with reading(path):
+        if _is_array(path):
+            return to_unit(_open_array(path))
+        pixels, has_alpha = decode(path)
+        if pixels.shape[2] == 2 and not has_alpha:
+            raise ValueError("it has two bands, and either could be the object")
+        bands = np.moveaxis(pixels, 2, 0)[: 3 if pixels.shape[2] > 2 else 1]
+        values = to_unit(reduce(np.maximum, bands))
+        if not np.isfinite(values).all():
+            raise ValueError("it holds NaN or infinite values")
+        return values
 
 
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # each codec has its own exceptions
-        cause = " ".join(str(error).replace(repr(str(path)), "").split()).rstrip(":")
-        raise OutfoldError(f"{path}: cannot read it ({cause}); replace it") from error
+def _open_array(path: Path) -> Array:
+    values = np.load(path, mmap_mode="r")
+    refuse_too_large(values.shape)
+    values = values[0] if values.ndim == 3 and len(values) == 1 else values
+    if values.ndim < 2 or values.size != math.prod(values.shape[:2]):
+        raise ValueError(f"its shape is {values.shape}, not (height, width)")
+    return np.asarray(values).reshape(values.shape[:2])

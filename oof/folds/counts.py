@@ -10,9 +10,7 @@ SHOWN_FOLDS, SHOWN_STRATA = 7, 40
 
 def fold_counts(truth: Truth, folds: Array) -> list[tuple[str, list[int]]]:
     """Rows per fold: all of them, and then those of each label or stratum."""
-    strata = truth.target.strata(truth.y)
-    by_label = strata.shape == truth.y.shape
-    names = truth.labels if by_label else [f"stratum {n + 1}" for n in range(strata.shape[1])]
+    strata, names = truth.target.strata(truth.y), truth.target.strata_names(truth)
     columns = [("rows", None), *zip(names, strata.T[:SHOWN_STRATA], strict=False)]
     return [(name, np.bincount(folds, column).astype(int).tolist()) for name, column in columns]
 

@@ -12,8 +12,9 @@ from oof.data.names import encode
 from oof.matching.index import candidates
 from oof.matching.keypoints import Keypoints, at_working_size, describe, read_picture
 from oof.matching.registration import register
-from oof.matching.threads import Each, parallel_map
+from oof.matching.threads import parallel_map
 from oof.progress import bar
+from oof.threads import Each
 
 LINK_SIZE = 1024
 BATCH = 32  # pairs registered between two looks at what is joined already

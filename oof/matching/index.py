@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from oof.arrays import Array
 from oof.matching.keypoints import Keypoints
-from oof.matching.threads import Each
+from oof.threads import Each
 
 DIMENSIONS = 16  # principal components; a k-d tree gains nothing from more
 SLACK = 14  # how roughly the tree is searched; a true pair needs only a few of its matches

@@ -8,7 +8,6 @@ import numpy as np
 
 from oof.arrays import Array
 from oof.data.images_decode import read_image
-from oof.errors import OutfoldError
 from oof.matching.defaults import KEYPOINTS, SIZE
 
 SMALLEST = 160  # smaller tiles are enlarged to this side, or they would have too few keypoints
@@ -48,11 +47,7 @@ class Keypoints:
 
 def read_picture(path: Path) -> Array:
     """Three bands of bytes. Deeper images are stretched, as sensors use little of their range."""
-    try:
-        pixels = read_image(path)
-    except Exception as error:  # each codec has its own exceptions
-        cause = str(error).partition("\n")[0]
-        raise OutfoldError(f"{path}: not a readable image ({cause}); replace it") from error
+    pixels = read_image(path)
     pixels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., [0, 0, 0]]
     if pixels.dtype != np.uint8:
         low, high = np.percentile(pixels[::2, ::2], (0.1, 99.9))

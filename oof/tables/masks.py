@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from oof.arrays import Array
+from oof.arrays import Array, start_npy
 
 TOP = 255
 
@@ -21,9 +21,8 @@ def to_levels(probabilities: Array) -> Array:
 def write_masks(folder: Path, masks: Iterable[Array], sizes: Array) -> None:
     folder.mkdir(exist_ok=True)
     np.save(folder / "sizes.npy", sizes)
-    header = {"descr": "|u1", "fortran_order": False, "shape": (int(sizes.prod(axis=1).sum()),)}
     with (folder / "levels.npy").open("wb") as stream:
-        np.lib.format.write_array_header_1_0(stream, header)
+        start_npy(stream, np.uint8, (int(sizes.prod(axis=1).sum()),))
         for mask, size in zip(masks, sizes, strict=True):
             assert mask.dtype == np.uint8 and mask.shape == tuple(size)
             stream.write(mask.tobytes())

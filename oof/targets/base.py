@@ -76,6 +76,9 @@ class Target(ABC):
         """Boolean columns whose counts the folds should share evenly."""
         return y > 0
 
+    def strata_names(self, truth: Truth) -> Sequence[str]:
+        return truth.labels
+
 
 def indicators(source: object, rows: int, labels: int) -> Array:
     """An empty truth matrix, refused before it is allocated if it is too large."""

@@ -34,6 +34,13 @@ class Regression(Target):
     def strata(self, y: Array) -> Array:
         return np.hstack([quantile_bins(column) for column in y.T])
 
+    def strata_names(self, truth: Truth) -> Sequence[str]:
+        return [
+            f"{label} up to {values[rows].max():.4g}"
+            for label, values in zip(truth.labels, truth.y.T, strict=True)
+            for rows in quantile_bins(values).T
+        ]
+
 
 def quantile_bins(values: Array, bins: int = 10) -> Array:
     """A boolean column for each of up to `bins` ranges that hold equally many rows."""

@@ -29,6 +29,9 @@ class Segmentation(Multilabel):
         """Eleven classes: empty, and then each tenth up to and including its upper end."""
         return np.searchsorted(np.arange(10, dtype=np.float32) / 10, y) == np.arange(11)
 
+    def strata_names(self, truth: Truth) -> Sequence[str]:
+        return COVERAGES
+
 
 def mask_column(sheet: Sheet, columns: Sequence[str]) -> str:
     if len(columns) != 1:

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from scipy.special import logit
 
-from ensemble.pipeline.job import Options
+from ensemble.pipeline.options import Options
 from tests.competition import Competition, read
 
 

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import imagecodecs
 import numpy as np
 import pytest
@@ -5,7 +7,7 @@ import tifffile
 from PIL import Image, ImageOps
 
 from oof.data.images import find_images, list_images
-from oof.data.images_decode import read_image, resize
+from oof.data.images_decode import read_image, read_size, resize
 from oof.errors import OutfoldError
 from oof.models.networks.pixels import open_pixels, store_pixels
 
@@ -84,6 +86,8 @@ def test_pictures_stand_upright(tmp_path, orientation):
     expected = ImageOps.exif_transpose(Image.open(tmp_path / "x.png"))
     assert np.array_equal(read_image(tmp_path / "x.png"), expected)
     assert np.array_equal(read_image(tmp_path / "x.tif"), expected)
+    Image.fromarray(COLOUR).save(tmp_path / "x.jpg", exif=exif)
+    assert {read_size(path) for path in tmp_path.iterdir()} == {expected.size[::-1]}
 
 
 @pytest.mark.parametrize("bands", [1, 3])
@@ -136,3 +140,9 @@ def test_broken_images_are_listed_together_before_training(bench, tmp_path):
     with pytest.raises(OutfoldError, match=r"4 of 122.*empty\.jpg.*cut\.png.*4 bands.*NaN"):
         bench.with_images([*good[2:], *bad[:2]], bad[2:]).fold()
     assert not (bench.store.root / "networks").exists()
+
+
+def test_pixels_that_would_fill_the_disk_are_refused_at_the_first_image(bench, monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda path: SimpleNamespace(free=1e9))
+    with pytest.raises(OutfoldError, match=r"1\.6 GB of pixels do not fit the 1\.0 GB"):
+        bench.fold(size=2048)

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from ensemble.demo.flights import Flights
-from ensemble.pipeline.job import Options
+from ensemble.pipeline.options import Options
 from ensemble.report.ordering import findings
 from ensemble.submissions.files import score_file
 from oof.data.ordering_sets import find_sets

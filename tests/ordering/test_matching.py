@@ -126,7 +126,7 @@ def test_deep_images_are_read_and_bad_ones_named(tmp_path):
     tifffile.imwrite(tmp_path / "deep.tif", deep, photometric="minisblack", planarconfig="contig")
     assert overlap_groups([tmp_path / "deep.tif", *saved(tmp_path, [picture])]).tolist() == [0, 0]
     (tmp_path / "bad.jpg").write_text("not an image")
-    with pytest.raises(OutfoldError, match=r"bad\.jpg: not a readable image"):
+    with pytest.raises(OutfoldError, match=r"bad\.jpg: not a usable image"):
         overlap_groups([tmp_path / "bad.jpg"])
 
 

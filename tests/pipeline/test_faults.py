@@ -100,7 +100,7 @@ def test_a_dead_worker_is_reported_and_finished_stages_are_kept(tmp_path):
 
 def test_workers_share_the_cores_and_take_a_gpu_each(tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
-    monkeypatch.setattr("ensemble.pipeline.workers.cpu_count", lambda: 6)
+    monkeypatch.setattr("oof.threads.cpu_count", lambda: 6)
 
     def seen(name):
         (tmp_path / name).touch()
@@ -108,8 +108,23 @@ def test_workers_share_the_cores_and_take_a_gpu_each(tmp_path, monkeypatch):
             time.sleep(0.01)
         return os.environ["CUDA_VISIBLE_DEVICES"], os.environ["TF_NUM_INTRAOP_THREADS"]
 
-    with Workers(tmp_path, tmp_path).heavy(tasks=5) as pool:
+    workers = Workers(tmp_path, tmp_path)
+    with workers.heavy(workers.processes_for(tasks=5)) as pool:
         assert set(pool.map(seen, "abcde")) == {("4", "3"), ("7", "3")}
+
+
+def test_a_worker_stays_through_growth_and_from_one_kind_of_stage_to_the_next(tmp_path):
+    def make(out, *needs):
+        sys.held = [*getattr(sys, "held", []), b"x" * (200 << 20)]  # as a network would be
+        time.sleep(0.6)
+        (out / "pid").write_text(str(os.getpid()))
+
+    stages = []
+    for number in range(4):
+        stages.append(Stage("s", "s", {"n": number}, make, tuple(stages), heavy=True))
+    store = Store(tmp_path)
+    runner.run(stages, store, Workers(tmp_path, tmp_path))
+    assert len({(store.folder(stage) / "pid").read_text() for stage in stages}) == 1
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ensemble.pipeline.job import Options
+from ensemble.pipeline.options import Options
 from tests.competition import flags, read, refusal
 
 RECIPES = sorted((Path(__file__).parents[2] / "recipes").glob("*.toml"))

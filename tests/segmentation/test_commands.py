@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 import ensemble
-from ensemble.pipeline.job import Options
+from ensemble.pipeline.options import Options
 from ensemble.pipeline.recipe import read_toml, validate
 from ensemble.pipeline.segmentation_recipe import (
     EmptinessSettings,
@@ -175,7 +175,7 @@ def test_other_folds_are_told_apart_and_partial_models_join(survey):
         (np.full((28, 36), 3.0), "not all from 0 to 1"),
         (np.full((28, 36), np.nan), "not all from 0 to 1"),
         (np.zeros((28, 36, 2)), "not (height, width)"),
-        (np.array([{}]), "cannot read it"),
+        (np.array([{}]), "not a usable image"),
     ],
 )
 def test_a_bad_outside_mask_is_named(survey, values, message):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import ensemble
-from ensemble.pipeline.job import Options
+from ensemble.pipeline.options import Options
 from ensemble.pipeline.runner import walk
 from oof.data.masks import Masks
 from oof.data.run_length import encode
@@ -57,7 +57,7 @@ def trained_here(survey, *overrides, work="outfold-work"):
 
 
 def fold_masks(job, fold):
-    return np.stack(list(read_masks(job.store.folder(job.tables.plans["net"][fold]) / "oof")))
+    return np.stack(list(read_masks(job.store.folder(job.first.plans["net"][fold]) / "oof")))
 
 
 def built(shape=(32, 32, 3), **keys):
@@ -184,7 +184,7 @@ def test_training_to_a_submission_and_an_export(survey):
     empty = np.mean([not mask.any() for mask in survey.masks("test_truth.csv").values()])
     assert min(float(printed.stdout.split()[-1]), job.board().chosen.score + 0.1) > empty + 0.2
     assert np.array_equal(
-        np.stack([m for (m,) in job.tables.oof()])[job.folds == 1], fold_masks(job, 1)
+        np.stack([m for (m,) in job.first.oof()])[job.folds == 1], fold_masks(job, 1)
     )
     outfold("export", survey.save(), "-o", files[1])
     assert len(list(files[1].rglob("snapshot-*.keras"))) == 6

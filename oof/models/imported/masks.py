@@ -1,11 +1,10 @@
 """A segmentation model made elsewhere, as folders of probability masks named by id."""
 
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from oof.arrays import Array
-from oof.data.images import EXTENSIONS
+from oof.data.images import EXTENSIONS, walk
 from oof.data.masks import read_probabilities, require_size
 from oof.data.names import IMAGE_EXTENSION, locate, pick
 from oof.errors import OutfoldError, some
@@ -24,14 +23,10 @@ class ImportedMasks(Settings):
 def list_masks(folder: Path) -> dict[str, str]:
     """Each file by id, from any depth, so that a subfolder per fold is fine."""
     found: dict[str, str] = {}
-    for parent, subfolders, names in os.walk(folder, followlinks=True):
-        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-        for name in names:
-            stem, _, extension = name.rpartition(".")
-            if not name.startswith(".") and extension.lower() in {"npy", *EXTENSIONS}:
-                id_, file = IMAGE_EXTENSION.sub("", stem), f"{parent}/{name}"
-                if found.setdefault(id_, file) != file:
-                    raise OutfoldError(f"{file}: {found[id_]} has the same id; keep one of them")
+    for _, file in walk([folder], {"npy", *EXTENSIONS}):
+        id_ = IMAGE_EXTENSION.sub("", file.rpartition("/")[2].rpartition(".")[0])
+        if found.setdefault(id_, file) != file:
+            raise OutfoldError(f"{folder / file}: {found[id_]} has the same id; keep one of them")
     if not found:
         raise OutfoldError(f"{folder}: no masks here; name a folder of image or .npy files")
     return dict(sorted(found.items()))
@@ -41,7 +36,7 @@ def find_masks(ids: Sequence[str], folder: Path, listed: dict[str, str]) -> list
     at, files = locate(ids, list(listed)), list(listed.values())
     if (at < 0).any():
         raise OutfoldError(f"{folder}: no mask for {some(pick(ids, at < 0))}; predict every id")
-    return [Path(files[row]) for row in at]
+    return [folder / files[row] for row in at]
 
 
 def read_levels(paths: Sequence[Path], sizes: Array) -> Iterator[Array]:

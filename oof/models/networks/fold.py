@@ -35,13 +35,14 @@ class Fold:
 
 
 def train_fold(out: Path, pixel_folder: Path, weights: Path, *shards: Path, fold: Fold) -> None:
-    from oof.models.networks.engine.learner import fresh_learner
+    from oof.models.networks.engine.learner import HeadLearner, fresh
 
     settings, head, pixels = fold.settings, fold.head, open_pixels(pixel_folder)
     known = Rows(np.flatnonzero(fold.inside), head.encode(fold.y), fold.groups)
     train, watched = known.split_for_early_stopping(fold.title, settings)
     unknown = np.r_[np.flatnonzero(~fold.inside), len(fold.inside) : len(pixels)]
-    learner = fresh_learner(Blueprint.read(settings, pixel_folder, weights), head, settings)
+    blueprint = Blueprint.read(settings, pixel_folder, weights)
+    learner = fresh(HeadLearner, blueprint, head.outputs, head.target.activation, settings)
     share = frozen_share(settings, len(fold.y))
     cycles = settings.cycles if settings.epochs else 0
     history: dict[str, object] = {}

@@ -2,15 +2,15 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import joblib
 import numpy as np
 
-from oof.arrays import Array
-from oof.data.images_decode import Size, read_image, to_unit
+from oof.arrays import Array, start_npy
+from oof.data.images_decode import BadImage, Size, read_image, to_unit
 from oof.errors import OutfoldError
+from oof.progress import bar
+from oof.threads import threads
 
 CHUNK = 256  # images in memory at a time
 
@@ -61,12 +61,12 @@ def _decode_all(
     def attempt(path: Path) -> Array | str:
         try:
             return read(path, size, bands)
-        except Exception as error:  # each codec has its own exceptions
-            return " ".join(str(error).replace(repr(str(path)), "").split()) or type(error).__name__
+        except BadImage as error:
+            return error.cause
 
     faults = []
-    with ThreadPoolExecutor(joblib.cpu_count()) as pool:
-        for start in range(0, len(paths), CHUNK):
+    with threads() as pool:
+        for start in bar(range(0, len(paths), CHUNK), "Decoding images"):
             chunk = paths[start : start + CHUNK]
             for path, picture in zip(chunk, pool.map(attempt, chunk), strict=True):
                 if isinstance(picture, str):
@@ -90,9 +90,7 @@ def _write(file: Path, pictures: Iterator[Array], count: int, dtype: type) -> bo
             if not np.can_cast(picture.dtype, dtype):
                 return False
             if row == 0:
-                shape = (count, *picture.shape)
-                header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
-                np.lib.format.write_array_header_1_0(stream, header)
+                start_npy(stream, dtype, (count, *picture.shape))
             stream.write((picture if picture.dtype == dtype else to_unit(picture)).tobytes())
     return True
 

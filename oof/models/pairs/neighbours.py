@@ -9,7 +9,7 @@ import numpy as np
 from oof.arrays import Array
 from oof.matching.keypoints import Keypoints
 from oof.matching.registration import register
-from oof.matching.threads import Each
+from oof.threads import Each
 
 FEWEST_INLIERS, LARGEST_ERROR = 25, 10
 LEAST_QUALITY = 1 / 3  # half again as strong as any rival

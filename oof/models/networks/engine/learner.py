@@ -3,9 +3,10 @@
 Keras never frees all of a model, so one model per fold would make memory grow.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any, TypeVar
 
 import keras
 from keras import layers
@@ -15,7 +16,6 @@ from oof.models.networks.blueprint import Blueprint
 from oof.models.networks.engine.backbones import all_layers, backbone, joined
 from oof.models.networks.engine.losses import summed_loss
 from oof.models.networks.engine.precision import building_in
-from oof.models.networks.heads import Head
 from oof.models.networks.probe import Probe
 from oof.models.networks.settings import NetworkSettings, TrainingSettings
 from oof.store import replacing
@@ -97,10 +97,16 @@ def batch_norms(model: keras.Model) -> list[layers.BatchNormalization]:
     return [layer for layer in all_layers(model) if isinstance(layer, layers.BatchNormalization)]
 
 
-_build = lru_cache(maxsize=1)(HeadLearner)
+L = TypeVar("L", bound=Learner)
 
 
-def fresh_learner(blueprint: Blueprint, head: Head, settings: NetworkSettings) -> HeadLearner:
-    learner = _build(blueprint, head.outputs, head.target.activation, settings)
+@lru_cache(maxsize=1)
+def _build(kind: Any, *arguments: Hashable) -> Any:
+    return kind(*arguments)
+
+
+def fresh(kind: type[L], *arguments: Hashable) -> L:
+    """`kind(*arguments)` as it was when new, built only if the last one was another."""
+    learner = _build(kind, *arguments)  # type: ignore[arg-type]
     learner.restore(learner.initial)
     return learner

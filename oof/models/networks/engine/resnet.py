@@ -46,10 +46,9 @@ def _conv_norm(
     if stride > 1 and kernel > 1:
         x = layers.ZeroPadding2D(kernel // 2)(x)  # "same" would pad one side only
     padding = "same" if stride == 1 else "valid"
-    x = layers.Conv2D(width, kernel, stride, padding, use_bias=False, name=conv.replace(".", "-"))(
-        x
-    )
-    return layers.BatchNormalization(epsilon=1e-5, name=norm.replace(".", "-"))(x)
+    conv, norm = conv.replace(".", "-"), norm.replace(".", "-")
+    x = layers.Conv2D(width, kernel, stride, padding, use_bias=False, name=conv)(x)
+    return layers.BatchNormalization(epsilon=1e-5, name=norm)(x)
 
 
 resnet18 = partial(resnet, depths=(2, 2, 2, 2), bottleneck=False)

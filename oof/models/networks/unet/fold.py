@@ -58,12 +58,13 @@ class UnetTraining(Training):
 
 
 def train_fold(out: Path, pixel_folder: Path, weights: Path, fold: Fold) -> None:
-    from oof.models.networks.unet.engine.learner import fresh_learner
+    from oof.models.networks.engine.learner import fresh
+    from oof.models.networks.unet.engine.learner import UnetLearner
 
     settings, pixels = fold.settings, open_pixels(pixel_folder)
     known = Rows(np.flatnonzero(fold.inside), np.arange(len(fold.masks)), fold.groups)
     train, watched = known.split_for_early_stopping(fold.title, settings)
-    learner = fresh_learner(Blueprint.read(settings, pixel_folder, weights), settings)
+    learner = fresh(UnetLearner, Blueprint.read(settings, pixel_folder, weights), settings)
     history = UnetTraining(
         out, fold.title, learner, settings, pixels, train, watched, fold.masks
     ).run()

@@ -1,6 +1,4 @@
-"""A compiled U-Net that a worker builds once and sets back for each fold."""
-
-from functools import lru_cache
+"""A compiled U-Net, whose loss can change between epochs."""
 
 import keras
 from keras import layers
@@ -42,12 +40,3 @@ class UnetLearner(Learner):
         if self._classifier:
             return [mask_loss(self._names, empty_weight=0), presence_loss]
         return [mask_loss(self._names)]
-
-
-_build = lru_cache(maxsize=1)(UnetLearner)
-
-
-def fresh_learner(blueprint: Blueprint, settings: UnetSettings) -> UnetLearner:
-    learner = _build(blueprint, settings)
-    learner.restore(learner.initial)
-    return learner
