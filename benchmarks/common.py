@@ -12,6 +12,14 @@ import pandas as pd
 import polars as pl
 
 OUTFOLD = [sys.executable, "-m", "ensemble.cli"]
+# A child starts with its parent's peak memory, so the parent has to be a small process.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)
+sys.exit(status)
+"""
 
 
 def data_folder():
@@ -31,14 +39,11 @@ def timed(function, repeats=1):
 
 
 def timed_process(command):
-    """Seconds, and peak memory in GB."""
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    errors = process.stderr.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(errors.decode())
-    return time.perf_counter() - start, usage.ru_maxrss / 1e6
+    """Seconds, and the peak memory of its largest process in GB."""
+    result = subprocess.run([sys.executable, "-S", "-c", LAUNCHER, *command], capture_output=True)
+    if result.returncode:
+        sys.exit(result.stderr.decode())
+    return tuple(map(float, result.stdout.split()))
 
 
 @dataclass

@@ -1,10 +1,17 @@
-"""One process's memory after each of ten folds of ResNet-18, on 200 EuroSAT tiles. Linux only.
+"""Does memory stay flat? Linux only.
 
-python benchmarks/networks_memory.py
+    python benchmarks/networks_memory.py folds    ten folds of ResNet-18, on 200 EuroSAT tiles
+    python benchmarks/networks_memory.py large    one epoch on more pixels than memory holds
+
+Each line gives the memory of the process. Pages of files, which the system takes back as it needs
+them, do not count.
 """
 
+import os
 import re
+import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -17,13 +24,51 @@ from oof.models.problem import ImageSet, Problem
 from oof.store import Store, digest_files
 from oof.targets.multiclass import Multiclass
 
-paths = list(list_images([data_folder() / "eurosat"]).values())[::10]
-truth = Multiclass().from_classes(list(map(str, paths)), [p.parent.name for p in paths], "eurosat")
-images = ImageSet(paths, digest_files(paths))
-problem = Problem(truth, np.arange(len(paths)) % 10, None, images, ImageSet([], ""))
-folds = plan("net", NetworkSettings(network="resnet18", size=64, epochs=2), problem).folds
-with tempfile.TemporaryDirectory() as scratch:
-    for stage in walk(folds.values()):
-        Store(Path(scratch)).build(stage)
-        kilobytes = re.findall(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-        print(f"{stage.title}: {int(kilobytes) / 1000:.0f} MB", flush=True)
+SIDE = 512
+
+
+def pooled(shape):
+    """A network that costs little beside reading its input."""
+    import keras
+
+    layers = [keras.layers.AveragePooling2D(32), keras.layers.Conv2D(16, 3, activation="relu")]
+    return keras.Sequential([keras.Input(shape), *layers])
+
+
+def train(paths, **settings):
+    ids, classes = list(map(str, range(len(paths)))), [path.parent.name for path in paths]
+    truth, images = (
+        Multiclass().from_classes(ids, classes, ""),
+        ImageSet(paths, digest_files(paths)),
+    )
+    problem = Problem(truth, np.arange(len(paths)) % 10, None, images, ImageSet([], ""))
+    with tempfile.TemporaryDirectory() as scratch:
+        store = Store(Path(scratch))
+        for stage in walk(plan("net", NetworkSettings(**settings), problem).folds.values()):
+            start = time.perf_counter()
+            store.build(stage)
+            held = int(re.findall(r"RssAnon:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+            written = sum(file.stat().st_size for file in store.folder(stage).iterdir())
+            print(
+                f"{stage.title}: {time.perf_counter() - start:.0f} s, "
+                f"wrote {written / 1e9:.1f} GB, holds {held / 1e6:.2f} GB",
+                flush=True,
+            )
+
+
+def folds(tiles):
+    train(tiles[::10], network="resnet18", size=64, epochs=2)
+
+
+def large(tiles):
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    count = round(1.1 * memory / (3 * SIDE**2))
+    print(f"{count:,} repeated tiles, with {memory / 1e9:.1f} GB of memory", flush=True)
+    own = {"network": "networks_memory:pooled", "weights": "none", "augment": "none"}
+    train(list(np.resize(tiles, count)), **own, size=SIDE, epochs=1, folds=0, precision="float32")
+
+
+if __name__ == "__main__":
+    {"folds": folds, "large": large}[sys.argv[1]](
+        list(list_images([data_folder() / "eurosat"]).values())
+    )

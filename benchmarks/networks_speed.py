@@ -18,11 +18,12 @@ from networks_quality import f2_by_row, paired
 
 from ensemble.pipeline.options import Options
 
+FROM_ABOVE = {"augment": "d4", "learning_rate": 1e-3}
 OURS = {
-    "frozen stage alone": {"epochs": 0},
-    "2 epochs, 4 views": {"epochs": 2, "tta": "flips"},
-    "3 epochs, 4 views, 3 stages frozen": {"epochs": 3, "tta": "flips", "freeze": 3},
-    "3 epochs": {"epochs": 3},
+    "frozen stage alone": FROM_ABOVE | {"epochs": 0},
+    "2 epochs, 4 views": FROM_ABOVE | {"epochs": 2, "tta": "flips"},
+    "3 epochs, 8 views": FROM_ABOVE | {"epochs": 3},
+    "defaults": {},
 }
 CUT = 0.2
 
@@ -31,7 +32,7 @@ def write_recipe(folder, keys):
     chips = data_folder().resolve() / "planet-chips"
     files = {"labels": "train.csv", "images": "train-jpg", "test_images": "test-jpg"}
     data = {"task": "multilabel", "metric": "f2"} | {k: str(chips / v) for k, v in files.items()}
-    network = {"network": "resnet18", "size": 128, "augment": "d4", "learning_rate": 1e-3} | keys
+    network = {"network": "resnet18", "size": 128} | keys
     (folder / "recipe.toml").write_text(tomli_w.dumps({"data": data, "base": {"net": network}}))
     return Options(folder / "recipe.toml", Path(tempfile.mkdtemp(dir=folder)))
 

@@ -91,7 +91,8 @@ def test_pixels(tmp_path, name, write, limit, use):
 
 def test_pixels_of_an_array(tmp_path):
     np.lib.format.open_memmap(tmp_path / "0.npy", "w+", np.uint8, (50_000, 50_000))
-    (tmp_path / "y.csv").write_text("id,rle\n0,1 1\n")
+    (tmp_path / "y.csv").write_text("id,rle\n0,1 1\n1,\n")
+    np.save(tmp_path / "1.npy", np.zeros((2, 2)))
     (tmp_path / "r.toml").write_text(
         'data = {task = "segmentation", labels = "y.csv"}\nbase.theirs.oof = "."'
     )

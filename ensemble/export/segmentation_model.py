@@ -44,7 +44,7 @@ class MaskCard(Card):
 class SegmentationModel(Model[MaskCard]):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder, MaskCard)
-        self.stack = MaskStack.load(folder / "stack")
+        self.stack = MaskStack.load(folder / "stack", self.card.chosen)
 
     def predict(
         self,

@@ -91,7 +91,7 @@ class TableCard(Card):
 class TableModel(Model[TableCard]):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder, TableCard)
-        self.stack = Stack.load(folder / "stack", self.card.truth.target)
+        self.stack = Stack.load(folder / "stack", self.card.truth.target, self.card.chosen)
 
     def predict(
         self,
@@ -120,10 +120,12 @@ class TableModel(Model[TableCard]):
         inputs = gather(
             stacked, card.labels, card.truth.target, extra, len(stacked) - self.stack.own
         )
-        with threads(None) as pool:
-            made = self.stack.predict(inputs, pool.map)
-        made |= zip(stacked, inputs.values, strict=True)
-        return card.frame(ids, card.mix(made[card.chosen], values), probabilities)
+        if card.chosen in stacked:
+            p = inputs.values[list(stacked).index(card.chosen)]
+        else:
+            with threads() as pool:
+                p = self.stack.predict_one(card.chosen, inputs, pool.map)
+        return card.frame(ids, card.mix(p, values), probabilities)
 
     def _read(self, source: Source, table: Any, ids: list[str]) -> Rows:
         """From files, or from a data frame with the ids as a column or as its index."""

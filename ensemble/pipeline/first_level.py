@@ -1,7 +1,7 @@
 """A job's base tables: imported or trained, on the rows and folds that they share."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -27,7 +27,7 @@ class FirstLevel:
     @cached_property
     def readers(self) -> dict[str, Reader]:
         job, saved = self.job, self.job.saved_folds
-        listed_folds = None if saved is None else saved[locate(job.listed.ids, job.truth.ids)]
+        listed_folds = None if saved is None else saved[job.sorted_rows]
         return {
             name: Reader(settings, job.listed, job.labels.id, job.test_ids or None, listed_folds)
             for name, settings in job.recipe.imported.items()
@@ -36,9 +36,18 @@ class FirstLevel:
     @cached_property
     def imported(self) -> dict[str, Table]:
         with self.job.workers.local() as pool:
-            return dict(
-                zip(self.readers, pool.map(Reader.read, self.readers.values()), strict=True)
-            )
+            return dict(zip(self.readers, pool.map(self._read, self.readers.values()), strict=True))
+
+    def _read(self, reader: Reader) -> Table:
+        """With its OOF rows in the order of the truth, which spares each later look-up."""
+        table, job = reader.read(), self.job
+        if not (rows := table.oof):
+            return table
+        at = job.sorted_rows[locate(rows.ids, job.listed.ids)]
+        order = np.argsort(at)
+        folds = None if rows.folds is None else rows.folds[order]
+        ids = job.truth.ids if len(at) == len(job.truth.ids) else pick(job.truth.ids, at[order])
+        return replace(table, oof=Rows(rows.source, ids, rows.values[order], folds))
 
     @cached_property
     def stated_folds(self) -> dict[str, Array]:

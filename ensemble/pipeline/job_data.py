@@ -70,6 +70,11 @@ class JobData:
         return self.listed.by_id()
 
     @cached_property
+    def sorted_rows(self) -> Array:
+        """Where each row of the labels file stands in `truth`."""
+        return locate(self.listed.ids, self.truth.ids)
+
+    @cached_property
     def sample(self) -> Sample | None:
         path = self.data.sample_submission
         return Sample.read(path, self.labels.id) if path else None
@@ -163,9 +168,9 @@ class JobData:
         """The registry's fold for each row of the truth, made and saved on first use."""
         if self.saved_folds is not None:
             return self.saved_folds
-        folds, ids = registry.renumber(self.new_folds()), self.listed.ids
+        folds = registry.renumber(self.new_folds())
         if not self.options.dry_run:
-            registry.write_registry(self.registry_path, ids, folds[locate(ids, self.truth.ids)])
+            registry.write_registry(self.registry_path, self.listed.ids, folds[self.sorted_rows])
             name = registry.fingerprint(self.truth.ids, folds)
             log.info(f"Saved the folds in {self.registry_path} (fingerprint {name})")
         return folds

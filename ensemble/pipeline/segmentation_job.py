@@ -136,6 +136,7 @@ class SegmentationJob(JobWithMasks):
         )
 
     def submission(self, probabilities: bool) -> pl.DataFrame:
-        stack = MaskStack.load(self.stack_folder / "model")
+        card = self.card()
+        stack = MaskStack.load(self.stack_folder / "model", card.chosen)
         sources = self.sources(self.first.test, self.test_features)
-        return self.card().frame(self.test_ids, stack, sources, probabilities)
+        return card.frame(self.test_ids, stack, sources, probabilities)

@@ -148,8 +148,12 @@ class Starter:
         """Numbered files are one model's folds if so, and otherwise several models."""
         if any(map(is_array_file, files)):
             return False
-        rows = list(map(self._rows, files))
-        return sum(map(len, rows)) == len(frozenset.union(*rows))
+        seen: set[str] = set()
+        for rows in map(self._rows, files):
+            if not seen.isdisjoint(rows):
+                return False
+            seen |= rows
+        return True
 
     def _rows(self, file: Path) -> frozenset[str]:
         sheet = read_sheet(file, self.id)

@@ -58,7 +58,7 @@ class MaskStack:
         """Each image's levels, and its chance of not being empty."""
         presence: Iterable[float] = repeat(1.0)
         if self.emptiness and name not in (*sources.names, "mean", "blend"):
-            presence = self.emptiness.predict(sources.emptiness_inputs())[name][:, 0]
+            presence = self.emptiness.predict_one(name, sources.emptiness_inputs())[:, 0]
         return zip(sources.candidate(name, self.weights), presence, strict=False)
 
     def save(self, folder: Path) -> None:
@@ -68,9 +68,9 @@ class MaskStack:
             self.emptiness.save(folder / "emptiness")
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path, chosen: str) -> Self:
         stacked = folder / "emptiness"
-        emptiness = Stack.load(stacked, TARGETS["binary"]) if stacked.exists() else None
+        emptiness = Stack.load(stacked, TARGETS["binary"], chosen) if stacked.exists() else None
         return cls(np.array(json.loads((folder / "weights.json").read_bytes())), emptiness)
 
 

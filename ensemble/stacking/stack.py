@@ -34,16 +34,30 @@ class Stack:
 
     def predict(self, inputs: Inputs, each: Each = map) -> dict[str, Array]:
         """Every combination's predictions."""
-        own, target = inputs.take(slice(None), slice(self.own)), self.target
-        features = self.basis.features(own, target)
-        plain = each(lambda values: averages(values, self.knots, target), [own.values])
-        corrections = each(
-            lambda n: bagged(self.learners[n], self.models[n], features), self.models
-        )
-        made = {**next(iter(plain)), "hill_climb": np.tensordot(self.hill, own.values, 1)}
-        made |= learnt(self.basis, features, dict(zip(self.models, corrections, strict=True)))
-        if self.merge:
-            made["merged"] = blended(self.merge, merge_inputs(made, inputs, self.own), target)
+        own = inputs.take(slice(None), slice(self.own))
+        plain = each(self._averages, [own.values])
+        fitted = self._fitted(inputs, self.models, each)
+        return {**next(iter(plain)), **fitted}
+
+    def predict_one(self, name: str, inputs: Inputs, each: Each = map) -> Array:
+        """One combination's, without the work that only the others need."""
+        values = inputs.values[: self.own]
+        if name == "mean":
+            return values.mean(axis=0)
+        if name in AVERAGES:
+            return self._averages(values)[name]
+        return self._fitted(inputs, _learners_behind(name, self.models), each)[name]
+
+    def _averages(self, values: Array) -> dict[str, Array]:
+        climbed = np.tensordot(self.hill, values, 1)
+        return averages(values, self.knots, self.target) | {"hill_climb": climbed}
+
+    def _fitted(self, inputs: Inputs, learners: Collection[str], each: Each) -> dict[str, Array]:
+        features = self.basis.features(inputs.take(slice(None), slice(self.own)), self.target)
+        corrections = each(lambda n: bagged(self.learners[n], self.models[n], features), learners)
+        made = learnt(self.basis, features, dict(zip(learners, corrections, strict=True)))
+        if self.merge and len(learners) == len(self.models):
+            made["merged"] = blended(self.merge, merge_inputs(made, inputs, self.own), self.target)
         return made
 
     def save(self, folder: Path) -> None:
@@ -62,18 +76,23 @@ class Stack:
                 self.learners[name].save(model, folder / f"{name}-{seed}")
 
     @classmethod
-    def load(cls, folder: Path, target: Target) -> "Stack":
+    def load(cls, folder: Path, target: Target, chosen: str) -> "Stack":
+        """With only the learners that `chosen` needs, since their libraries are slow to import."""
         about = json.loads((folder / "stack.json").read_bytes())
         arrays = {file.stem: dict(np.load(file)) for file in folder.glob("*.npz")}
-        learners = {name: LEARNERS[name]() for name in about["seeds"]}
+        learners = {name: LEARNERS[name]() for name in _learners_behind(chosen, about["seeds"])}
         models = {
-            name: [learners[name].load(folder / f"{name}-{seed}") for seed in range(seeds)]
-            for name, seeds in about["seeds"].items()
+            name: [learner.load(folder / f"{name}-{seed}") for seed in range(about["seeds"][name])]
+            for name, learner in learners.items()
         }
-        merge = Basis(**arrays["merge"]) if "merge" in arrays else None
+        merge = Basis(**arrays["merge"]) if chosen == "merged" else None
         knots, hill = arrays["averages"]["knots"], arrays["averages"]["hill"]
         basis = Basis(**arrays["blend"])
         return cls(target, about["own"], knots, hill, basis, learners, models, merge)
+
+
+def _learners_behind(combination: str, learners: Collection[str]) -> list[str]:
+    return [name for name in learners if combination in (name, "stack", "merged")]
 
 
 def combination_names(learners: Collection[str], foreign: int) -> list[str]:

@@ -137,7 +137,7 @@ class Stacker(BaseEstimator):
         if self.chosen_ in self._aligner.labels:
             return inputs.values[list(self._aligner.labels).index(self.chosen_)]
         with threads(self.n_jobs) as pool:
-            return self._stack.predict(inputs, pool.map)[self.chosen_]
+            return self._stack.predict_one(self.chosen_, inputs, pool.map)
 
     def _shaped(self, p: Array) -> Array:
         if not self._flat or p.shape[1] > 1:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 from oof.errors import OutfoldError, some
@@ -12,16 +12,12 @@ EXTENSIONS = {"jpg", "jpeg", "png", "tif", "tiff", "bmp", "gif", "webp", "pgm", 
 
 def find_images(ids: Sequence[str], folders: Sequence[Path]) -> list[Path]:
     """The file of each id: a name or a path below a folder, with or without its extension."""
-    exact: dict[str, list[tuple[Path, str]]] = defaultdict(list)
-    loose: dict[str, list[tuple[Path, str]]] = defaultdict(list)
-    for folder, relative in walk(folders):
-        for alias in (relative, _less_extension(relative)):
-            exact[alias].append((folder, relative))
-            loose[f"{folder.name}/{alias}"].append((folder, relative))
-            if "/" in alias:
-                loose[_name(alias)].append((folder, relative))
-
-    matches = [exact.get(id_) or loose.get(id_, []) for id_ in ids]
+    files = list(walk(folders))
+    exact = _by_alias(files, lambda folder, alias: [alias])
+    matches = [exact.get(id_, []) for id_ in ids]
+    if not all(matches):
+        loose = _by_alias(files, lambda folder, alias: [f"{folder.name}/{alias}", _name(alias)])
+        matches = [found or loose.get(id_, []) for id_, found in zip(ids, matches, strict=True)]
     if missing := [id_ for id_, files in zip(ids, matches, strict=True) if not files]:
         raise OutfoldError(
             f"{_names(folders)}: no image for {len(missing):,} of {len(ids):,} ids: "
@@ -65,6 +61,17 @@ def walk(
                 stem, _, extension = name.rpartition(".")
                 if stem and not name.startswith(".") and extension.lower() in extensions:
                     yield folder, prefix + name
+
+
+def _by_alias(
+    files: Sequence[tuple[Path, str]], spellings: Callable[[Path, str], list[str]]
+) -> dict[str, list[tuple[Path, str]]]:
+    found = defaultdict(list)
+    for file in files:
+        for alias in (file[1], _less_extension(file[1])):
+            for spelling in spellings(file[0], alias):
+                found[spelling].append(file)
+    return found
 
 
 def _less_extension(relative: str) -> str:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -94,16 +95,18 @@ class Labels:
 def guess_id(sheet: Sheet) -> str:
     """The first column that is named like an id or holds distinct text, or else the first."""
     named = [column for column in sheet.columns if not column.startswith(UNNAMED)]
-    distinct = [c for c in sheet.columns if sheet.cells(c).n_unique() == len(sheet)]
-    text = [
-        column
-        for column in distinct
-        if not sheet.is_numeric(column) and " " not in sheet.head(1).text(column)[0]
-    ]
     likely = [column for column in named if ID_NAME.search(column)]
-    unique = [column for column in likely if column in distinct]
+
+    def distinct(column: str) -> bool:
+        return sheet.cells(column).n_unique() == len(sheet)
+
+    def is_text(column: str) -> bool:
+        return not sheet.is_numeric(column) and " " not in sheet.head(1).text(column)[0]
+
     first = [column for column in likely if column == named[0]]  # its repeats are then reported
-    return (unique or first or text or (named if len(named) > 1 else sheet.columns))[0]
+    text = filter(distinct, filter(is_text, sheet.columns))
+    rest = named if len(named) > 1 else sheet.columns
+    return next(chain(filter(distinct, likely), first, text, rest))
 
 
 def guess_targets(sheet: Sheet, other: Sequence[object]) -> list[str]:

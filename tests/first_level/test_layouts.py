@@ -78,7 +78,9 @@ def test_parquet_compression_and_a_file_per_fold(competition):
         p = values(c.test["a"])
         c.write(f"t{fold}.csv", c.frame(c.test_ids, p + shift * p * (1 - p))[:: (-1) ** fold])
     table = assert_same_table(c, oof="o?.csv.gz", test="t?.csv")
-    assert table.oof.folds.tolist() == sorted(c.folds)
+    assert dict(zip(table.oof.ids, table.oof.folds, strict=True)) == dict(
+        zip(c.ids, c.folds, strict=True)
+    )
     c.write("t4.csv", c.test["a"][1:])
     assert "only some of the files have 'new0'" in c.refusal()
 

@@ -36,6 +36,20 @@ def test_an_export_reproduces_the_submission(tmp_path, task):
     assert {file.suffix for file in model.rglob("*.*")} <= {".json", ".txt", ".npy", ".npz"}
 
 
+@pytest.mark.parametrize("foreign", [False, True])
+def test_each_entry_of_the_board_is_exported_as_it_is_submitted(competition, foreign):
+    c = competition
+    c.recipe |= {"stack": {"learners": ["mlp", "linear"]}, "folds": {"k": 2}}
+    if foreign:
+        c.write("oof_b.csv", c.oof["b"].assign(fold=c.folds))
+    names = list(c.board())
+    assert ("merged" in names) == foreign
+    for name in names:
+        outfold("export", c.save(), "--from", name, "-o", c.folder / name)
+        made = ensemble.load(c.folder / name).predict(tables=c.test, probabilities=True)
+        np.testing.assert_allclose(made.drop("id"), c.probabilities("--from", name), rtol=1e-5)
+
+
 def test_an_outside_estimator_is_refused_by_name(competition):
     competition.recipe["stack"]["learners"] = ["sklearn.naive_bayes:GaussianNB"]
     assert "'GaussianNB'" in refusal(

@@ -57,7 +57,7 @@ def trained_here(survey, *overrides, work="outfold-work"):
 
 
 def fold_masks(job, fold):
-    return np.stack(list(read_masks(job.store.folder(job.first.plans["net"][fold]) / "oof")))
+    return np.stack(list(read_masks(job.store.folder(job.first.trained["net"][fold]) / "oof")))
 
 
 def built(shape=(32, 32, 3), **keys):
@@ -207,7 +207,7 @@ def test_a_folds_own_masks_never_reach_its_network(survey):
     after = trained_here(survey, "data.labels='changed.csv'", work="elsewhere")
     assert np.array_equal(fold_masks(before, 0), fold_masks(after, 0))
     assert not np.array_equal(fold_masks(before, 1), fold_masks(after, 1))
-    history = after.store.folder(after.tables.plans["net"][0]) / "history.json"
+    history = after.store.folder(after.first.trained["net"][0]) / "history.json"
     assert all(0 < epoch["watched_loss"] < 1 for epoch in json.loads(history.read_text())["epochs"])
 
 
