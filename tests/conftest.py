@@ -1,8 +1,11 @@
+import json
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
+from safetensors.numpy import save_file
 
 from tests.competition import Competition
 
@@ -21,3 +24,23 @@ def data():
 @pytest.fixture
 def competition(tmp_path):
     return Competition(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def local_weights(tmp_path_factory):
+    """A random ResNet-18, saved as timm would save it."""
+    from oof.models.networks.engine.pretrained import TIMM_NAMES
+    from oof.models.networks.engine.resnet import resnet18
+
+    file = tmp_path_factory.mktemp("weights") / "model.safetensors"
+    tensors = {
+        f"{layer.name.replace('-', '.')}.{TIMM_NAMES[variable.name]}": np.ascontiguousarray(
+            variable.numpy().transpose(3, 2, 0, 1) if variable.ndim == 4 else variable.numpy()
+        )
+        for layer in resnet18((32, 32, 3)).layers
+        for variable in layer.weights
+    }
+    save_file(tensors | {"fc.bias": np.zeros(1000, np.float32)}, file)
+    config = {"pretrained_cfg": {"mean": [0.1, 0.2, 0.3], "std": [0.4, 0.5, 0.6]}}
+    file.with_name("config.json").write_text(json.dumps(config))
+    return file

@@ -1,36 +1,17 @@
-"""The manual stays true: its keys are the schema's, and its examples run."""
+"""The manual stays true: its keys are the schema's, and its links lead somewhere."""
 
 import re
-import shlex
 import tomllib
-from pathlib import Path
 
-import numpy as np
-import pandas as pd
 import pytest
-from PIL import Image
 
-from ensemble import Stacker
 from ensemble.cli import main
 from ensemble.pipeline.options import Options
 from ensemble.pipeline.recipe import DataSettings, FoldSettings
 from ensemble.pipeline.table_recipe import DecideSettings, StackSettings
 from oof.learners import LEARNERS
 from oof.models.imported import ImportedSettings
-from tests.competition import Competition, outfold, read, simulate
-
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    text = (ROOT / "docs" / page).read_text("utf-8")
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
-
-
-def commands(page):
-    lines = "".join(blocks(page, "(?:sh|console|bash)")).replace("\\\n", " ").splitlines()
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("outfold ")]
+from tests.manual import PAGES, ROOT, blocks, commands
 
 
 @pytest.mark.parametrize(
@@ -72,55 +53,3 @@ def test_links_commands_and_recipes_are_valid(page, tmp_path):
         if {"data", "base"} <= tomllib.loads(recipe).keys():
             (tmp_path / "recipe.toml").write_text(recipe, encoding="utf-8")
             Options(tmp_path / "recipe.toml").open()
-
-
-def test_the_competition_page_runs(tmp_path, monkeypatch):
-    c = Competition(tmp_path, rows=40, test_rows=6)
-    monkeypatch.chdir(tmp_path)
-    for folder, ids in (("train", c.ids), ("test", c.test_ids)):
-        Path(folder).mkdir()
-        for seed, id_ in enumerate(ids):
-            pixels = np.random.default_rng(seed).integers(256, size=(16, 16, 3), dtype=np.uint8)
-            Image.fromarray(pixels).save(f"{folder}/{id_}.png")
-    first, *rest = commands("competition.md")
-    outfold(*first)
-    small = '"tiny_vgg"\nepochs = 1\nsize = 16'
-    recipe = Path("recipe.toml").read_text().replace('"resnet18"\nsize = 128', small)
-    Path("recipe.toml").write_text(recipe + "[folds]\nk = 2\n")
-    for arguments in rest:
-        outfold(*arguments)
-    assert read("predicted.csv").equals(read("submission.csv"))
-    assert Path("report.html").read_text("utf-8").count("data:image/jpeg") == 12
-
-
-def test_the_tables_page_runs(competition, monkeypatch):
-    c = competition
-    monkeypatch.chdir(c.folder)
-    for arguments in commands("tables.md"):
-        outfold(*arguments)
-    known = pd.concat([c.oof["a"], c.test["a"]]).set_index("id")
-    (loop,) = blocks("tables.md", "python")
-    exec(
-        loop,
-        {"train": len, "predict": lambda model, rows: known.loc[rows.id].reset_index(drop=True)},
-    )
-    c.recipe |= tomllib.loads(blocks("tables.md", "toml")[0] + blocks("recipe.md", "toml")[0])
-    c.recipe["stack"]["sklearn.ensemble:ExtraTreesClassifier"]["n_estimators"] = 3
-    board = c.board()
-    assert board["mine"]["status"] == "verified"
-    assert "ExtraTreesClassifier" in board
-
-
-def test_the_python_page_runs():
-    names = {}
-    exec("\n".join(blocks("python.md", "python")), names)
-    assert names["on"].shape == (100, 4)
-
-
-def test_the_example_learner_works():
-    y, (p, _) = simulate()
-    try:
-        exec(blocks("architecture.md", "python")[0], {"__name__": __name__})
-        assert "shift" in Stacker(learners=["shift"]).fit({"a": p}, y).candidates_
-    finally:
-        LEARNERS.pop("shift", None)

@@ -28,7 +28,7 @@ def demo(folder: Path, task: str) -> None:
 @click.argument("labels", type=PATH, required=False)
 @click.option("-o", "--output", type=PATH, default="recipe.toml", show_default=True)
 @click.option("--images", type=PATH, multiple=True, help="A folder of training images.")
-@click.option("--test-images", type=PATH, multiple=True, help="A folder of test images.")
+@click.option("--test-images", type=PATH, multiple=True, help="Default: named like --images.")
 @click.option("--sample", type=PATH, help="The sample submission. Default: beside the labels.")
 @click.option("--oof", type=PATH, multiple=True, help="Out-of-fold predictions: a quoted glob.")
 @click.option("--test", type=PATH, multiple=True, help="Their test predictions: a quoted glob.")

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ NUMBERED = re.compile(r"_?\d+$")
 ROLE_MARK = re.compile(
     r"(?<![a-z])(oofs?|test|sub|submission|val|valid|train|preds?|predictions?)(?![a-z])", re.I
 )
+TRAIN_MARK = re.compile(r"(?<![a-z])train(ing)?(?![a-z])", re.IGNORECASE)
 REMARKS = {
     "task": "guessed from the labels",
     "metric": "set the competition's own",
@@ -67,7 +69,7 @@ class Starter:
             **columns,
             "separator": separator,
             "images": self._relative(self.images),
-            "test_images": self._relative(self.test_images),
+            "test_images": self._relative(self.test_images or self._test_images_nearby(path)),
             "sample_submission": self._relative([sample_path] if sample_path else []),
             "metric": metric,
         }
@@ -103,6 +105,20 @@ class Starter:
     def _sample_nearby(self) -> Path | None:
         found = list(self.labels.parent.glob("[sS]ample*[sS]ubmission*.csv")) if self.labels else []
         return found[0] if len(found) == 1 else None
+
+    def _test_images_nearby(self, labels: Path) -> list[Path]:
+        """Beside train-jpg lies test-jpg, and beside train/images lies test/images."""
+        twins: list[Path] = []
+        for folder in self.images or filter(Path.is_dir, [labels]):
+            homes = [(folder, ""), (folder.parent, folder.name)]
+            named = (
+                home.with_name(TRAIN_MARK.sub(word, home.name)) / below
+                for home, below in homes
+                if TRAIN_MARK.search(home.name)
+                for word in ("test", "Test", "testing", "Testing")
+            )
+            twins += islice(filter(Path.is_dir, named), 1)
+        return twins
 
     def _table_with_truth(self) -> Path:
         """With no labels file, the table whose rows most other tables have too."""

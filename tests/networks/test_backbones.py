@@ -4,7 +4,6 @@ import huggingface_hub
 import numpy as np
 import pytest
 import tifffile
-from safetensors.numpy import save_file
 from sklearn.metrics import roc_auc_score
 
 from oof import plugins
@@ -12,7 +11,7 @@ from oof.errors import OutfoldError
 from oof.models.networks import NetworkSettings, predict
 from oof.models.networks.blueprint import Blueprint
 from oof.models.networks.engine.backbones import frozen_backbone, stage_ends
-from oof.models.networks.engine.pretrained import TIMM_NAMES, keras_normalisation, widen
+from oof.models.networks.engine.pretrained import keras_normalisation, widen
 from oof.models.networks.engine.resnet import resnet18
 from oof.models.networks.registry import ARCHITECTURES, ENGINE, IMAGENET_MEAN, IMAGENET_STD
 from oof.models.networks.weights import weights_stage
@@ -28,23 +27,6 @@ def backbone_for(bench, folder, shape, **keys):
     except OutfoldError as error:
         pytest.skip(str(error))
     return frozen_backbone(Blueprint.read(settings, folder, weights))
-
-
-@pytest.fixture(scope="module")
-def local_weights(tmp_path_factory):
-    """A random ResNet-18, saved as timm would save it."""
-    file = tmp_path_factory.mktemp("weights") / "model.safetensors"
-    tensors = {
-        f"{layer.name.replace('-', '.')}.{TIMM_NAMES[variable.name]}": np.ascontiguousarray(
-            variable.numpy().transpose(3, 2, 0, 1) if variable.ndim == 4 else variable.numpy()
-        )
-        for layer in resnet18((32, 32, 3)).layers
-        for variable in layer.weights
-    }
-    save_file(tensors | {"fc.bias": np.zeros(1000, np.float32)}, file)
-    config = {"pretrained_cfg": {"mean": [0.1, 0.2, 0.3], "std": [0.4, 0.5, 0.6]}}
-    file.with_name("config.json").write_text(json.dumps(config))
-    return file
 
 
 @pytest.mark.parametrize("network", FAMILIES)

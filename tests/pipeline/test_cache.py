@@ -3,8 +3,9 @@ import shutil
 import subprocess
 
 import pytest
+from PIL import Image
 
-from tests.competition import COMMAND, outfold, read, refusal
+from tests.competition import COMMAND, Competition, outfold, read, refusal
 
 FRESH = "Everything is up to date.\n"
 
@@ -118,3 +119,16 @@ def test_the_ledger_sets_our_score_beside_the_leaderboards(competition):
     assert f"{c.board()['mean']['score']:.4f}" in line
     assert line.endswith("0.8123")
     assert len(line) <= 80
+
+
+def test_a_stage_that_the_folds_come_from_is_planned_and_kept_like_any_other(tmp_path):
+    c = Competition(tmp_path, rows=20)
+    (tmp_path / "images").mkdir()
+    for id_ in c.ids:
+        Image.new("RGB", (16, 16)).save(tmp_path / f"images/{id_}.png")
+    c.recipe["data"]["images"], c.recipe["folds"] = "images", {"group_overlaps": True}
+    assert c.stale().startswith("would run overlapping images")
+    assert not (tmp_path / "outfold-work").exists()
+    c.board()
+    assert outfold("clean", c.save(), "--yes").stdout == "Unused: 0.0 MB in 0 stages\n"
+    assert c.stale() == "Everything is up to date.\n"

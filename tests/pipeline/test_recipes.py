@@ -1,10 +1,11 @@
+import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from ensemble.pipeline.options import Options
-from tests.competition import flags, read, refusal
+from tests.competition import flags, outfold, read, refusal
 
 RECIPES = sorted((Path(__file__).parents[2] / "recipes").glob("*.toml"))
 
@@ -68,3 +69,21 @@ def test_metadata_is_a_feature_for_training_and_test_rows(competition):
     assert "no 'site' for 'new0'" in c.refusal()
     c.recipe["data"]["metadata"] = c.write("sites.csv", wet[1][["id", "site"]])
     assert ((c.probabilities()[:, 3] > 0.5) == (wet[1].site == "coast")).all()
+
+
+@pytest.mark.parametrize(
+    ("images", "test_images"),
+    [
+        ("train-jpg", "test-jpg"),
+        ("train/images", "test/images"),
+        ("Training", "Testing"),
+        ("images_train", "images_test"),
+        ("strain", None),
+    ],
+)
+def test_init_finds_the_test_images(competition, images, test_images):
+    for name in (images, test_images or "stest"):
+        (competition.folder / name).mkdir(parents=True)
+    recipe = competition.folder / "new.toml"
+    outfold("init", recipe.parent / "train.csv", "--images", recipe.parent / images, "-o", recipe)
+    assert tomllib.loads(recipe.read_text())["data"].get("test_images") == test_images
