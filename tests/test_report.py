@@ -2,12 +2,15 @@ import base64
 import re
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
+from rich.cells import cell_len
 
+from oof.data.images_decode import to_colour_bytes
 from tests.browser import assert_a_browser_draws
 from tests.competition import Competition, outfold
 
-ODD = ("<script>alert(1)</script>", r"$\frac{$", "_hidden", "猫 & co")
+ODD = ("<script>alert(1)</script>", r"$\frac{$", "_hidden", "猫 & co", "a\x0bb")
 
 
 def test_names_stay_text_and_nothing_is_fetched(tmp_path):
@@ -30,7 +33,7 @@ def test_names_stay_text_and_nothing_is_fetched(tmp_path):
         ElementTree.fromstring(base64.b64decode(svg))
         for svg in re.findall('svg\\+xml;base64,([^"]*)', page)
     ]
-    assert {*ODD, "<b>a"} <= {text for chart in charts for text in chart.itertext()}
+    assert {*ODD[:4], "a\ufffdb", "<b>a"} <= {text for chart in charts for text in chart.itertext()}
     assert_a_browser_draws(tmp_path / "report.html", 10)
 
 
@@ -45,3 +48,62 @@ def test_each_kind_of_table_task_has_a_report(tmp_path, task, labels):
     chosen = re.search(r"Chosen: (\w+)", board)[1]
     assert f"Submit <b>{chosen}</b>" in (tmp_path / "report.html").read_text("utf-8")
     assert_a_browser_draws(tmp_path / "report.html", 8)
+
+
+def page_of(c):
+    outfold("report", c.save())
+    return (c.folder / "report.html").read_text("utf-8")
+
+
+def test_folds_with_no_score_and_missing_images_leave_the_rest(tmp_path):
+    c = Competition(tmp_path, "binary", labels=("a",), rows=60)
+    c.write("train.csv", c.frame(c.ids, (np.arange(60) < 3)[:, None].astype(int)))
+    (tmp_path / "images").mkdir()
+    c.recipe["data"]["images"] = "images"
+    page = page_of(c)
+    assert re.search(r"There is no auc for fold \d, fold \d\.", page)
+    assert page.count("<figcaption>") == 12
+
+
+@pytest.mark.parametrize(
+    ("kept", "names"), [([1, 3], ["fold 1", "fold 3"]), ([2], [f"part {n}" for n in range(1, 6)])]
+)
+def test_folds_keep_their_numbers_unless_the_rows_are_split_again(competition, kept, names):
+    c = competition
+    c.recipe["folds"] = {"file": c.write("folds.csv", c.oof["a"][["id"]].assign(fold=c.folds))}
+    for name in "ab":
+        c.write(f"oof_{name}.csv", c.oof[name][np.isin(c.folds, kept)])
+    page = page_of(c)
+    assert re.findall(r"<th>(\w+ \d)</th>", page) == names
+    assert f"only these {60 * len(kept)} of the 300" in page
+
+
+@pytest.mark.parametrize(("low", "high"), [(-1000, 400), (-30, -5), (0.5, 0.52)])
+def test_thumbnails_of_any_range_run_from_black_to_white(low, high):
+    shown = to_colour_bytes(np.linspace(low, high, 999, dtype=np.float32)[None, :, None])
+    assert (np.diff(shown[0, :, 0].astype(int)) >= 0).all()
+    assert shown.min() == 0
+    assert shown.max() >= 254
+
+
+def test_tables_in_the_terminal_fit_80_columns(tmp_path):
+    c = Competition(tmp_path, "regression", labels=("猫" * 30,))
+    for name, frame in {
+        "train": c.frame(c.ids, c.y),
+        "oof_a": c.oof["a"],
+        "oof_b": c.oof["b"],
+    }.items():
+        c.write(f"{name}.csv", frame.set_index("id") * 1e4, index=True)
+    c.recipe["base"]["[bold]" + "long" * 20] = c.recipe["base"].pop("a")
+    outfold("submit", recipe := c.save(), "-o", tmp_path / ("long" * 20 + ".csv"))
+    grid = ["stack.seeds=1,2", "stack.choose=mean,blend", "stack.linear.alpha=100000"]
+    printed = [
+        outfold("board", recipe),
+        outfold("ledger", recipe, "--leaderboard", 1, 123456.7),
+        outfold("sweep", recipe, *(f"--grid={axis}" for axis in grid)),
+    ]
+    lines = [line for result in printed for line in result.stdout.splitlines()]
+    folds = outfold("folds", tmp_path / "train.csv", "-k", 10, "-o", tmp_path / "f.csv").stdout
+    assert max(map(cell_len, lines + folds.splitlines()[:-1])) <= 80
+    assert "[bold]long" in printed[0].stdout
+    assert printed[1].stdout.count("123457") == 1

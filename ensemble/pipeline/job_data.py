@@ -161,7 +161,15 @@ class JobData:
         return registry.renumber(folds)
 
     def new_folds(self) -> Array:
-        return split(self.strata, self.recipe.folds.k, self.groups, self.recipe.folds.seed)
+        return self.split(self.strata, self.groups)
+
+    def split(self, strata: Array, groups: Array | None) -> Array:
+        """Where there are too few groups for the default number of folds, each is one."""
+        wanted, k = self.recipe.folds, self.recipe.folds.k
+        if "k" not in wanted.model_fields_set and groups is not None and 0 < groups.max() < k - 1:
+            k = groups.max() + 1
+            log.warning(f"There are only {k} groups, and so {k} folds; expect a rough score")
+        return split(strata, k, groups, wanted.seed)
 
     @cached_property
     def folds(self) -> Array:

@@ -8,8 +8,10 @@ from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
 from ensemble.pipeline.job import Job
+from oof import terminal
 from oof.errors import OutfoldError
 from oof.store import replacing
+from oof.terminal import figure
 
 
 class Record(BaseModel):
@@ -76,15 +78,19 @@ def add_leaderboard(path: Path, which: str, score: float) -> None:
 
 
 def table(records: list[Record]) -> str:
-    lines = [f"{'#':>3} {'time':16} {'file':18} {'chosen':10} {'score':>16} {'leaderboard':>11}"]
-    for number, r in enumerate(records, 1):
-        score = f"{r.score:.4f} ± {(r.high - r.low) / 2:.4f}"
-        public = "" if r.leaderboard is None else f"{r.leaderboard:.4f}"
-        time = r.time[:16].replace("T", " ")
-        lines.append(
-            f"{number:3} {time} {r.file[-18:]:18} {r.chosen[:10]:10} {score:>16} {public:>11}"
+    rows = (
+        (
+            number,
+            r.time[:16].replace("T", " "),
+            r.file,
+            r.chosen,
+            f"{figure(r.score)} ± {figure((r.high - r.low) / 2)}",
+            "" if r.leaderboard is None else figure(r.leaderboard),
         )
-    return "\n".join(line.rstrip() for line in lines)
+        for number, r in enumerate(records, 1)
+    )
+    header = ("#", "time", "file", "chosen", "score (95%)", "leaderboard")
+    return terminal.table(header, rows, names=[2, 3])
 
 
 def _lock(path: Path) -> FileLock:

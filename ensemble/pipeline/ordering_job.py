@@ -25,6 +25,7 @@ from oof.models.pairs.model import PairModel, fit_fold
 from oof.models.pairs.settings import PairSettings
 from oof.models.pairs.survey import Survey
 from oof.store import Stage
+from oof.tables import Status
 
 METHOD = 1  # raise it when the same inputs would give another result
 VOTES = "votes.npy"
@@ -106,9 +107,8 @@ class OrderingJob(Job):
 
     @property
     def shared(self) -> Shared:
-        return Shared(
-            self.truth, self.folds, self.groups, dict.fromkeys(self.models, "verified"), 0
-        )
+        status: dict[str, Status] = dict.fromkeys(self.models, "verified")
+        return Shared(self.truth, self.folds, self.groups, status, 0, np.unique(self.folds))
 
     @property
     def metric(self) -> Metric:

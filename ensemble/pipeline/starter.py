@@ -16,6 +16,7 @@ from ensemble.submissions.files import read_any_truth
 from ensemble.submissions.sample import Sample
 from oof.data.arrays import is_array_file, load_arrays
 from oof.data.files import expand, read_sheet
+from oof.data.images import walk
 from oof.data.labels import Labels, guess_id
 from oof.errors import OutfoldError, some
 from oof.folds.registry import fold_column
@@ -117,7 +118,7 @@ class Starter:
                 if TRAIN_MARK.search(home.name)
                 for word in ("test", "Test", "testing", "Testing")
             )
-            twins += islice(filter(Path.is_dir, named), 1)
+            twins += islice((twin for twin in named if twin.is_dir() and any(walk([twin]))), 1)
         return twins
 
     def _table_with_truth(self) -> Path:
@@ -176,14 +177,16 @@ class Starter:
         return frozenset(sheet.text(self.id or guess_id(sheet)))
 
     def _relative(self, paths: Sequence[Path]) -> str | list[str] | None:
-        for path in paths:
-            if not path.exists():
-                raise OutfoldError(f"{path}: no such file or folder; correct the path")
-        home = self.recipe.parent.resolve()
-        near = [Path(os.path.relpath(path.resolve(), home)) for path in paths]
-        far = [path.resolve() for path in paths]
-        kept = [f if n.parts.count("..") > 2 else n for n, f in zip(near, far, strict=True)]
-        return _one_or_list([path.as_posix() for path in kept]) or None
+        return _one_or_list([self._from_recipe(path).as_posix() for path in paths]) or None
+
+    def _from_recipe(self, path: Path) -> Path:
+        if not path.exists():
+            raise OutfoldError(f"{path}: no such file or folder; correct the path")
+        home = self.recipe.parent
+        if path.absolute().is_relative_to(home.absolute()) and ".." not in path.parts:
+            return path.absolute().relative_to(home.absolute())  # a link to the data stays one
+        near = Path(os.path.relpath(path.resolve(), home.resolve()))
+        return path.resolve() if near.parts.count("..") > 2 else near
 
 
 def _by_model(files: Sequence[Path]) -> dict[str, list[Path]]:

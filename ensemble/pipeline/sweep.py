@@ -12,6 +12,7 @@ from ensemble.pipeline.job import Job
 from ensemble.pipeline.options import Options
 from ensemble.stacking.board import Entry
 from oof.errors import OutfoldError
+from oof.terminal import figure, table
 
 MOST_POINTS = 1000
 log = logging.getLogger("outfold")
@@ -23,17 +24,16 @@ class Ranking(BaseModel):
     entries: list[Entry]  # best first; `gain` is against the best
 
     def __str__(self) -> str:
-        lines = [
-            f"{self.metric} on the same {self.rows:,} rows",
-            " score  gain over the best (95%)",
-        ]
-        for e in self.entries:
-            gain = (
-                "best" if e.chosen else f"{e.gain:+.4f} ({e.gain_low:+.4f} to {e.gain_high:+.4f})"
+        def gain(e: Entry) -> str:
+            return "{} ({} to {})".format(
+                *(figure(g, "+") for g in (e.gain, e.gain_low, e.gain_high))
             )
-            lines.append(f"{e.score:.4f}  {gain:28}  {e.name}")
-        return "\n".join(
-            [*lines, "The best of many flatters itself: prefer the simplest near tie."]
+
+        rows = ((figure(e.score), "best" if e.chosen else gain(e), e.name) for e in self.entries)
+        return (
+            f"{self.metric} on the same {self.rows:,} rows\n"
+            f"{table(('score', 'gain over the best (95%)', ''), rows, names=[2])}\n"
+            "The best of many flatters itself: prefer the simplest near tie."
         )
 
 

@@ -10,6 +10,7 @@ from ensemble.pipeline.ledger import Record
 from ensemble.report.findings import Curve
 from ensemble.stacking.board import Board
 from oof.arrays import Array
+from oof.terminal import printable
 
 BLUE, GREY, ORANGE = "#2563a8", "#8b95a1", "#d9731a"
 MOST_ROWS, MOST_LINES = 30, 8
@@ -54,7 +55,9 @@ def bars(
     return figure
 
 
-def intervals(points: Mapping[str, tuple[float, float, float]], title: str) -> Figure:
+def intervals(points: Mapping[str, tuple[float, float, float]], title: str) -> Figure | None:
+    if not points:
+        return None
     figure, axes = _rows(list(points)[::-1], title)
     for row, (score, low, high) in enumerate(reversed(list(points.values()))):
         axes.plot([low, high], [row, row], color=BLUE)
@@ -88,6 +91,7 @@ def curves(lines: Mapping[str, Sequence[Curve]], x: str, y: str) -> Figure | Non
             marker = "." if len(curve.x) < 3 else ""
             (line,) = axes.plot(curve.x, curve.y, color=f"C{at}", linewidth=1.2, marker=marker)
         handles.append(line)
+    axes.locator_params(axis="x", integer=x == "epoch")
     figure.legend(handles, map(_short, shown), loc="outside right upper")
     return figure
 
@@ -146,4 +150,4 @@ def _rows(names: Sequence[str], x: str) -> tuple[Figure, Axes]:
 
 
 def _short(name: str) -> str:
-    return name if len(name) <= 26 else f"{name[:12]}…{name[-13:]}"
+    return printable(name if len(name) <= 26 else f"{name[:12]}…{name[-13:]}")

@@ -1,9 +1,11 @@
-"""What a task has to say in the report, as plain data. What is left empty is not drawn."""
+"""What a task has to say in the report. What is left empty is not drawn."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from oof.arrays import Array
+from oof.metrics import Scores
+from oof.threads import Each
 
 
 @dataclass(frozen=True)
@@ -36,3 +38,15 @@ class Findings:
     mistakes: Sequence[Mistake] = ()
     # For each base model, a sample of its OOF values and of its test values.
     shift: Mapping[str, tuple[Array, Array]] = field(default_factory=dict)
+
+
+def drop_costs(
+    names: Sequence[str], blend_of: Callable[[list[int]], Scores], each: Each = map
+) -> dict[str, tuple[float, float]]:
+    """`blend_of` gives the held-out loss of a blend of the models at these positions."""
+    if len(names) < 2:
+        return {}
+    every = list(range(len(names)))
+    full, *without = each(blend_of, [every, *(every[:n] + every[n + 1 :] for n in every)])
+    costs = zip(names, map(full.gain, without), strict=True)
+    return {name: (cost.score(), cost.error()) for name, cost in costs}

@@ -7,7 +7,7 @@ import numpy as np
 
 from ensemble.decisions.ordering import Ordering, to_days
 from ensemble.pipeline.ordering_job import OrderingJob
-from ensemble.report.findings import Curve, Findings, Mistake
+from ensemble.report.findings import Curve, Findings, Mistake, drop_costs
 from ensemble.stacking.ordering import weighted
 from oof.arrays import Array
 from oof.matching.keypoints import at_working_size, read_picture
@@ -32,6 +32,7 @@ def findings(job: OrderingJob) -> Findings:
     return Findings(
         errors={name: mean - gaps for name, mean in means.items()},
         weights=contest.weights.get("blend", {}),
+        drop_costs=drop_costs(list(means), contest.blend_loss),
         parts=_by_group(job.truth.ids, survey.groups, scores),
         parts_title=f"Spearman by group of overlapping sets ({share:.0%} of pairs register)",
         thresholds={"alpha": Curve(alphas, by_alpha)},

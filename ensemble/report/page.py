@@ -5,6 +5,7 @@ import io
 import json
 import warnings
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
 
@@ -19,12 +20,13 @@ from ensemble.pipeline.job import Job
 from ensemble.pipeline.runner import walk
 from ensemble.report import charts
 from ensemble.report.findings import Curve, Findings
-from ensemble.stacking.board import figure
 from oof import plugins
 from oof.arrays import Array
 from oof.data.names import pick
+from oof.errors import OutfoldError
 from oof.folds.counts import fold_counts
 from oof.folds.registry import fingerprint
+from oof.terminal import figure
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ def render(job: Job) -> str:
             losses=_losses(job, found),
             mistakes=found.mistakes,
             soundness=_soundness(job, found),
+            shared=job.shared,
+            labelled=len(job.truth.ids),
             fingerprint=fingerprint(truth.ids, folds),
             balance=fold_counts(truth, folds),
         )
@@ -81,14 +85,20 @@ def _models(found: Findings) -> list[Chart]:
 def _losses(job: Job, found: Findings) -> list[Chart]:
     ids, folds, metric = job.shared.truth.ids, job.shared.folds, job.data.metric_name
     by_fold = {}
-    for fold in np.unique(folds):
+    for fold, name in enumerate(job.shared.fold_names):
         own = pick(ids, folds == fold)
-        scores = job.rescored(own, job.groups_of(own))
-        by_fold[f"fold {fold}"] = (scores.score(), *scores.interval())
+        with suppress(OutfoldError):  # a fold with no positives has no AUC
+            scores = job.rescored(own, job.groups_of(own))
+            if np.isfinite(scores.score()):
+                by_fold[name] = (scores.score(), *scores.interval())
+    unscored = [name for name in job.shared.fold_names if name not in by_fold]
+    note = "With 95% intervals." + f" There is no {metric} for {', '.join(unscored)}." * bool(
+        unscored
+    )
     thresholds = {name: [curve] for name, curve in found.thresholds.items()}
     return [
         Chart(found.parts_title, "On held-out rows.", charts.bars(found.parts, "")),
-        Chart("Score by fold", "With 95% intervals.", charts.intervals(by_fold, metric)),
+        Chart("Score by fold", note, charts.intervals(by_fold, metric)),
         Chart("Thresholds", found.thresholds_title, charts.curves(thresholds, "threshold", metric)),
         Chart(
             "Calibration",

@@ -1,16 +1,17 @@
 """Findings for segmentation."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from ensemble.decisions.masks import THRESHOLDS, grid_scores
 from ensemble.pipeline.segmentation_job import SegmentationJob
-from ensemble.report.findings import Curve, Findings, Mistake
-from ensemble.report.tables import MISTAKES, THUMBNAIL, thumbnail
+from ensemble.report.findings import Curve, Findings, Mistake, drop_costs
+from ensemble.report.tables import MISTAKES, THUMBNAIL
 from ensemble.stacking.mask_blend import fit_weights, held_out_weights
 from oof.arrays import Array
-from oof.data.images_decode import read_image, resize
+from oof.data.images_decode import read_image, resize, to_colour_bytes
 from oof.metrics import Resampler, Scores
 from oof.tables.masks import TOP
 from oof.targets.segmentation import COVERAGES
@@ -30,7 +31,7 @@ def findings(job: SegmentationJob) -> Findings:
     return Findings(
         errors={n: 1 - metric.terms(true.areas, card.decision(profiles[n]))[:, 0] for n in names},
         weights=dict(zip(names, fit_weights(products).tolist(), strict=True)),
-        drop_costs=_drop_costs(names, products, job.resampler),
+        drop_costs=drop_costs(names, partial(_blend_error, products, job.resampler)),
         parts={name: float(scores[rows].mean()) for name, rows in classes if rows.any()},
         parts_title=f"{job.data.metric_name} by the true mask's coverage",
         thresholds={
@@ -53,23 +54,11 @@ def overlay(picture: Array, predicted: Array, true: Array) -> Array:
     return resize(tinted.astype(np.uint8), (height, width))
 
 
-def _drop_costs(
-    names: list[str], products: Array, resampler: Resampler
-) -> dict[str, tuple[float, float]]:
-    """The blend's held-out squared error without each model, less that with them all."""
-
-    def held_out(models: Array) -> Scores:
-        among = products[:, models][:, :, models]
-        weights = held_out_weights(among, resampler.folds)
-        errors = np.einsum("ni,nij,nj->n", weights, among, weights)
-        return Scores(resampler.sums(errors) / resampler.rows, resampler.k, greater=False)
-
-    models = np.arange(len(names))
-    costs = {
-        name: held_out(models).gain(held_out(models[models != model]))
-        for model, name in enumerate(names if names[1:] else [])
-    }
-    return {name: (cost.score(), cost.error()) for name, cost in costs.items()}
+def _blend_error(products: Array, resampler: Resampler, models: list[int]) -> Scores:
+    among = products[:, models][:, :, models]
+    weights = held_out_weights(among, resampler.folds)
+    errors = np.einsum("ni,nij,nj->n", weights, among, weights)
+    return resampler.scores(resampler.sums(errors) / resampler.rows, greater=False)
 
 
 def _chosen_masks(job: SegmentationJob, products: Array, rows: Array) -> Iterator[Array]:
@@ -94,7 +83,7 @@ def _mistakes(job: SegmentationJob, products: Array, scores: Array) -> list[Mist
     for row, levels in zip(worst, _chosen_masks(job, products, worst), strict=True):
         picture = np.full((*levels.shape, 3), TOP // 2, np.uint8)
         if job.image_folders:
-            picture = thumbnail(read_image(job.train_images.paths[job.first.rows[row]]))
+            picture = to_colour_bytes(read_image(job.train_images.paths[job.first.rows[row]]))
         predicted = card.decision.mask(levels) & (area[row] > 0)
         caption = (
             f"{scores[row]:.2f}: {(predicted & true[row]).sum():,} pixels found (green), "

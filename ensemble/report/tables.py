@@ -1,26 +1,31 @@
 """Findings for tasks with a row of numbers per image."""
 
+import logging
 from collections.abc import Sequence
 from itertools import zip_longest
+from pathlib import Path
 
 import numpy as np
 
 from ensemble.decisions.global_cut import CUTS, sums_at_cuts
 from ensemble.decisions.rules import splits
 from ensemble.pipeline.table_job import TableJob
-from ensemble.report.findings import Curve, Findings, Mistake
+from ensemble.report.findings import Curve, Findings, Mistake, drop_costs
 from ensemble.stacking.basis import Basis
 from ensemble.stacking.inputs import Inputs
 from ensemble.stacking.stack import blended
 from oof.arrays import Array
 from oof.data.images import find_images
-from oof.data.images_decode import read_image
-from oof.metrics import Counted, FBeta, Resampler
+from oof.data.images_decode import read_image, to_colour_bytes
+from oof.data.names import pick
+from oof.errors import OutfoldError
+from oof.metrics import Counted, FBeta, Resampler, Scores
 from oof.metrics.ranking import Auc
 
 SAMPLE_CELLS = 50_000
 DROP_CELLS = 100_000  # the blend is refitted per table and fold, so on a sample
 MOST_DROPS, MOST_CURVES, MISTAKES, THUMBNAIL = 16, 7, 12, (160, 160)
+log = logging.getLogger("outfold")
 
 
 def findings(job: TableJob) -> Findings:
@@ -50,29 +55,23 @@ def findings(job: TableJob) -> Findings:
 
 
 def _drop_costs(job: TableJob, weights: Array) -> dict[str, tuple[float, float]]:
-    """The blend's held-out loss without each of the heaviest tables, less that with them all."""
+    """Of the heaviest tables."""
     shared, target = job.shared, job.truth.target
     kept = np.sort(np.argsort(-weights, kind="stable")[:MOST_DROPS])
-    if len(kept) < 2:
-        return {}
-    rows = np.random.default_rng(0).permutation(len(shared.folds))[
-        : DROP_CELLS // len(job.truth.labels) + 500
-    ]
+    affordable = DROP_CELLS // len(job.truth.labels) + 500
+    rows = np.random.default_rng(0).permutation(len(shared.folds))[:affordable]
     y, folds, sample = shared.truth.y[rows], shared.folds[rows], job.train.take(rows)
     resampler = Resampler(folds, None if shared.groups is None else shared.groups[rows])
 
-    def held_out(tables: Array) -> Array:
-        inputs, p = Inputs(sample.values[tables], sample.extra), np.empty_like(y)
+    def blend_of(tables: list[int]) -> Scores:
+        inputs, p = Inputs(sample.values[kept[tables]], sample.extra), np.empty_like(y)
         for fold, train in zip(np.unique(folds), splits(folds)[1:], strict=True):
             basis = Basis.fit(inputs.values[:, train], y[train], target)
             p[folds == fold] = blended(basis, inputs.take(folds == fold), target)
-        return p
+        return job.goal.loss.resampled(y, p, resampler)
 
     with job.workers.local() as pool:
-        made = pool.map(held_out, [kept, *(kept[kept != table] for table in kept)])
-        full, *without = (job.goal.loss.resampled(y, p, resampler) for p in made)
-    names, costs = list(shared.status), map(full.gain, without)
-    return {names[t]: (cost.score(), cost.error()) for t, cost in zip(kept, costs, strict=True)}
+        return drop_costs(pick(list(shared.status), kept), blend_of, pool.map)
 
 
 def _by_label(job: TableJob, p: Array) -> tuple[Sequence[float], str]:
@@ -81,9 +80,8 @@ def _by_label(job: TableJob, p: Array) -> tuple[Sequence[float], str]:
         return np.sqrt(np.square(p - y).mean(axis=0)).tolist(), "RMSE by target"
     columns = [slice(label, label + 1) for label in range(y.shape[1])]
     if not job.metric.decided:
-        return [
-            Auc()(y[:, c], p[:, c]) if np.ptp(y[:, c]) else np.nan for c in columns
-        ], "AUC by label"
+        aucs = [Auc()(y[:, c], p[:, c]) if np.ptp(y[:, c]) else np.nan for c in columns]
+        return aucs, "AUC by label"
     formula = getattr(job.metric, "formula", None)
     f = formula if isinstance(formula, FBeta) else FBeta(1)
     decided = job.held_out()
@@ -98,10 +96,8 @@ def _threshold_curves(job: TableJob, p: Array) -> dict[str, Curve]:
     scores, shown = metric.combine(sums, np.full(len(CUTS), len(y))), (CUTS > 0.02) & (CUTS < 0.9)
     curves = {"all labels together": Curve(CUTS[shown], scores[shown])}
     on, cuts = p > CUTS[scores.argmax()], np.linspace(0.02, 0.9, 23)
-    hardest = np.argsort(-(on != y).sum(axis=0), kind="stable")[
-        : MOST_CURVES if y.shape[1] > 1 else 0
-    ]
-    for label in hardest:
+    hardest = np.argsort(-(on != y).sum(axis=0), kind="stable")[:MOST_CURVES]
+    for label in hardest if len(hardest) > 1 else ():
         moved, along = on.copy(), []
         for cut in cuts:
             moved[:, label] = p[:, label] > cut
@@ -114,8 +110,7 @@ def _mistakes(job: TableJob, p: Array) -> list[Mistake]:
     truth = job.shared.truth
     worst = np.argsort(-truth.target.loss(truth.y, p), kind="stable")[:MISTAKES]
     ids = [truth.ids[row] for row in worst]
-    paths = find_images(ids, job.image_folders) if job.image_folders else []
-    pictures = [thumbnail(read_image(path, THUMBNAIL)) for path in paths]
+    pictures = _thumbnails(ids, job.image_folders) if job.image_folders else []
     mistakes = []
     for row, id_, picture in zip_longest(worst, ids, pictures):
         errors = np.abs(p[row] - truth.y[row])
@@ -127,10 +122,10 @@ def _mistakes(job: TableJob, p: Array) -> list[Mistake]:
     return mistakes
 
 
-def thumbnail(pixels: Array) -> Array:
-    shown = pixels[..., np.arange(3) % pixels.shape[-1]]
-    return (
-        shown
-        if shown.dtype == np.uint8
-        else (255.0 * shown / max(shown.max(), 1e-9)).astype(np.uint8)
-    )
+def _thumbnails(ids: list[str], folders: Sequence[Path]) -> list[Array]:
+    """Imported tables need no images, so a bad one must not cost the report."""
+    try:
+        return [to_colour_bytes(read_image(path, THUMBNAIL)) for path in find_images(ids, folders)]
+    except OutfoldError as error:
+        log.warning(f"The report has no thumbnails: {error}")
+        return []

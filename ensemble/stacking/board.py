@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from ensemble.stacking.ladder import Step
 from oof.errors import OutfoldError, suggest
 from oof.metrics import Scores
+from oof.terminal import WIDTH, figure, table
 
 
 class Entry(BaseModel):
@@ -58,22 +59,25 @@ class Board(BaseModel):
         return f"{self.chosen.name}, {self.metric} {score} ({low} to {high})"
 
     def __str__(self) -> str:
-        width = min(max(len(entry.name) for entry in self.entries), 22)
+        rows = (
+            (
+                "*" * e.chosen,
+                e.name,
+                figure(e.score),
+                f"{figure(e.low)} to {figure(e.high)}",
+                f"{figure(e.gain, '+')} ± {figure((e.gain_high - e.gain_low) / 2)}",
+                e.status,
+            )
+            for e in self.entries
+        )
         lines = [
             f"{self.metric}, cross-fitted on {self.rows:,} rows in {self.folds} folds",
-            f"  {'':{width}} {'score':>7}  {'95% interval':^16}  {'gain over mean':^16}",
+            table(("", "", "score", "95% interval", "over mean (95%)", ""), rows, names=[1]),
         ]
-        for entry in self.entries:
-            name = entry.name if len(entry.name) <= width else "…" + entry.name[1 - width :]
-            interval = f"{figure(entry.low)} to {figure(entry.high)}"
-            gain = f"{figure(entry.gain, '+')} ± {figure((entry.gain_high - entry.gain_low) / 2)}"
-            mark = "*" if entry.chosen else " "
-            figures = f"{figure(entry.score):>7}  {interval:16}  {gain:16}"
-            lines.append(f"{mark} {name:{width}} {figures}  {entry.status}".rstrip())
         chosen = self.chosen
         rule = f", deciding by {chosen.rule}" if chosen.rule else ""
-        lines += ["", f"* Chosen: {chosen.name}{rule}"]
-        wrapper = textwrap.TextWrapper(80, "  ", "    ")
+        lines += ["", textwrap.fill(f"* Chosen: {chosen.name}{rule}", WIDTH)]
+        wrapper = textwrap.TextWrapper(WIDTH, "  ", "    ")
         lines += map(wrapper.fill, chosen.why.split("; "))
         if chosen.expected:
             score, low, high = map(figure, chosen.expected)
@@ -93,9 +97,6 @@ def reasons(steps: Sequence[Step], winner: str) -> Mapping[str, str]:
         f"{step.holder}: {step.why}"
         for step in steps
     }
-    own = [told[s.challenger] for s in steps if winner in (s.holder, s.challenger)]
-    return told | {winner: "; ".join(own) or "it is the only candidate"}
-
-
-def figure(value: float, sign: str = "") -> str:
-    return f"{value:{sign}.4f}" if abs(value) < 10 else f"{value:{sign}.5g}"
+    telling = (step for step in steps if step.moved or not step.tied)
+    own = [told[s.challenger] for s in telling if winner in (s.holder, s.challenger)]
+    return told | {winner: "; ".join(own) or "no other candidate scores differently"}

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from ensemble.decisions.rules import cross_apply
 from ensemble.stacking.board import Board, Entry, check_choice, reasons
 from ensemble.stacking.ladder import Evidence, Step, climb
@@ -60,8 +62,13 @@ class Judge:
         if choose != "auto":
             winner, winners, why = choose, [choose for _ in folds], {choose: "named by you"}
         self._try([(name, rule) for name in {"mean", winner, *winners} for rule in self.rules])
-        trials = {name: self._trials[name, simplest] for name in self.oof}
-        trials |= {name: self._settled([name for _ in folds], name) for name in ("mean", winner)}
+        met = {name: self._trials[name, simplest] for name in self.oof}
+        trials = dict(met)
+        for name in ("mean", winner):
+            # One that decides every row alike, as a lone table and its mean do, scores alike.
+            alike = [n for n in met if np.array_equal(met[n].held_out, met[name].held_out)]
+            settled = self._settled([name for _ in folds], name)
+            trials |= {n: settled for n in alike if n != "mean"} | {name: settled}
         final = self._settled(winners, winner)
         expected = final.scores
 

@@ -3,7 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from oof.metrics import Scores
+from oof.terminal import figure
 
 CLEAR_LEAD = 2  # standard errors by which the metric alone can win
 
@@ -21,13 +24,14 @@ class Step:
     challenger: str
     moved: bool
     why: str
+    tied: bool  # on every resample
 
 
 def challenge(holder: Evidence, challenger: Evidence, without: int | None) -> tuple[bool, str]:
     """Whether the richer candidate takes over, and the figures that decide it."""
     metric = challenger.metric.gain(holder.metric)
     gain, error = metric.score(without), metric.error(without)
-    by_metric = f"gain {gain:+.4f} ± {error:.4f}"
+    by_metric = f"gain {_with_error(gain, error)}"
     if challenger.outsider:
         return gain > CLEAR_LEAD * error, by_metric
     if holder.loss is None or challenger.loss is None:
@@ -39,7 +43,7 @@ def challenge(holder: Evidence, challenger: Evidence, without: int | None) -> tu
     loss = challenger.loss.gain(holder.loss)
     gain, error = loss.score(without), loss.error(without)
     moved = gain > max(errors * error, 1e-5 * abs(holder.loss.score(without)))
-    return moved, f"{by_metric}, loss {gain:+.4f} ± {error:.4f}"
+    return moved, f"{by_metric}, in loss {_with_error(gain, error)}"
 
 
 def climb(
@@ -49,6 +53,11 @@ def climb(
     holder, steps = rungs[0], []
     for challenger in rungs[1:]:
         moved, why = challenge(evidence[holder], evidence[challenger], without)
-        steps.append(Step(holder, challenger, moved, why))
+        tied = np.array_equal(evidence[holder].metric.values, evidence[challenger].metric.values)
+        steps.append(Step(holder, challenger, moved, why, tied))
         holder = challenger if moved else holder
     return holder, steps
+
+
+def _with_error(gain: float, error: float) -> str:
+    return f"{figure(gain, '+')} (s.e. {figure(error)})"

@@ -1,7 +1,7 @@
 """Blend pair models, and put them on the board, each under its cross-fitted ordering."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,7 @@ from ensemble.stacking.blend import fit_blend
 from ensemble.stacking.board import Board
 from ensemble.stacking.judge import Judge
 from oof.arrays import Array
-from oof.metrics import Resampler, RowMean
+from oof.metrics import Resampler, RowMean, Scores
 from oof.metrics.ordering import SET_SPEARMAN
 from oof.models.pairs.survey import Survey
 from oof.targets import TARGETS, Truth
@@ -55,6 +55,13 @@ class Contest:
         ordering = self.orderings[trial.decision.position]
         choice = Choice(weights=self.weights[board.chosen.name], ordering=ordering)
         return board, choice, trial.held_out
+
+    def blend_loss(self, models: list[int]) -> Scores:
+        """The held-out loss of a blend of the pair models at these positions."""
+        votes = {name: v for at, (name, v) in enumerate(self.votes.items()) if at in models}
+        held_out = replace(self, votes=votes)._held_out("blend" if models[1:] else "mean")
+        times = self.orderings[0](self.survey, held_out)
+        return RowMean(self.truth.target.loss).resampled(self.truth.y, times, self.resampler)
 
     @cached_property
     def weights(self) -> dict[str, dict[str, float]]:

@@ -85,6 +85,15 @@ def to_unit(pixels: Array) -> Array:
     return pixels.astype(np.float32) / (np.iinfo(pixels.dtype).max if small_integers else 1)
 
 
+def to_colour_bytes(pixels: Array) -> Array:
+    """Three bands of bytes. Deeper images are stretched, as sensors use little of their range."""
+    pixels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., [0, 0, 0]]
+    if pixels.dtype != np.uint8:
+        low, high = np.percentile(pixels[::2, ::2], (0.1, 99.9))
+        pixels = np.clip((pixels - low) * (255 / (high - low or 1)), 0, 255).astype(np.uint8)
+    return np.ascontiguousarray(pixels)
+
+
 def resize(pixels: Array, size: Size, box: Box | None = None) -> Array:
     """The picture, or the box in it, stretched to `size` with antialiasing."""
     if box is None and pixels.shape[:2] == size:

@@ -4,8 +4,9 @@ import numpy as np
 
 from oof.arrays import Array
 from oof.targets import Truth
+from oof.terminal import table
 
-SHOWN_FOLDS, SHOWN_STRATA = 7, 40
+SHOWN_FOLDS, SHOWN_STRATA = 6, 40
 
 
 def fold_counts(truth: Truth, folds: Array) -> list[tuple[str, list[int]]]:
@@ -17,10 +18,10 @@ def fold_counts(truth: Truth, folds: Array) -> list[tuple[str, list[int]]]:
 
 def balance_table(truth: Truth, folds: Array) -> str:
     k = folds.max() + 1
-    rows = [("fold", list(range(k))), *fold_counts(truth, folds)]
-    lines = [
-        f"{name[:23]:23}" + "".join(f" {n:7}" for n in row[:SHOWN_FOLDS]) for name, row in rows
-    ]
-    if len(truth.labels) > SHOWN_STRATA or k > SHOWN_FOLDS:
-        lines.append(f"(of {len(truth.labels):,} labels and {k} folds)")
+    rows = ((name, *counts[:SHOWN_FOLDS]) for name, counts in fold_counts(truth, folds))
+    lines = [table(["fold", *map(str, range(k))][: 1 + SHOWN_FOLDS], rows, names=[0])]
+    if k > SHOWN_FOLDS:
+        lines.append(f"(the first {SHOWN_FOLDS} of {k} folds)")
+    if len(truth.labels) > SHOWN_STRATA:
+        lines.append(f"(the first {SHOWN_STRATA} of {len(truth.labels):,} labels)")
     return "\n".join(lines)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from oof.arrays import Array
-from oof.data.images_decode import read_image
+from oof.data.images_decode import read_image, to_colour_bytes
 from oof.matching.defaults import KEYPOINTS, SIZE
 
 SMALLEST = 160  # smaller tiles are enlarged to this side, or they would have too few keypoints
@@ -46,13 +46,7 @@ class Keypoints:
 
 
 def read_picture(path: Path) -> Array:
-    """Three bands of bytes. Deeper images are stretched, as sensors use little of their range."""
-    pixels = read_image(path)
-    pixels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., [0, 0, 0]]
-    if pixels.dtype != np.uint8:
-        low, high = np.percentile(pixels[::2, ::2], (0.1, 99.9))
-        pixels = np.clip((pixels - low) * (255 / (high - low or 1)), 0, 255).astype(np.uint8)
-    return np.ascontiguousarray(pixels)
+    return to_colour_bytes(read_image(path))
 
 
 def at_working_size(picture: Array, size: int = SIZE) -> Array:

@@ -19,7 +19,7 @@ class Metric(ABC):
 
     def resampled(self, y: Array, predicted: Array, resampler: Resampler) -> Scores:
         scores = [self(y[rows], predicted[rows]) for rows in resampler.samples()]
-        return Scores(np.array(scores), resampler.k, self.greater)
+        return resampler.scores(np.array(scores), self.greater)
 
 
 class Additive(Metric):
@@ -39,7 +39,7 @@ class Additive(Metric):
 
     def resampled(self, y: Array, predicted: Array, resampler: Resampler) -> Scores:
         sums = resampler.sums(self.terms(y, predicted))
-        return Scores(self.combine(sums, resampler.rows), resampler.k, self.greater)
+        return resampler.scores(self.combine(sums, resampler.rows), self.greater)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from scipy.stats import spearmanr
 from sklearn import metrics as sk
 
 from ensemble.tasks import TABLE_TASKS
-from oof.metrics import Metric, Resampler
+from oof.metrics import Metric, Resampler, RowMean
 from oof.targets import Truth
 from tests.competition import simulate
 
@@ -84,3 +84,11 @@ def test_a_users_metric_is_probed_for_its_input_and_direction(function, decided,
     assert (metric.decided, metric.greater) == (decided, greater)
     expected = getattr(sk, function)(y.argmax(axis=1), p.argmax(axis=1) if decided else p)
     assert metric(y, p) == pytest.approx(expected)
+
+
+def test_intervals_on_a_dozen_groups_hold_the_truth_about_as_often_as_they_say():
+    groups, random = np.arange(60) // 5, np.random.default_rng(0)
+    resampler, mean = Resampler(groups % 3, groups), RowMean(lambda y, p: p)
+    samples = random.normal(size=(3000, 12))[:, groups]
+    intervals = np.array([mean.resampled(s, s, resampler).interval() for s in samples])
+    assert 0.925 < (intervals.prod(axis=1) < 0).mean() < 0.97

@@ -1,6 +1,7 @@
 import json
 
 import huggingface_hub
+import keras
 import numpy as np
 import pytest
 import tifffile
@@ -10,8 +11,8 @@ from oof import plugins
 from oof.errors import OutfoldError
 from oof.models.networks import NetworkSettings, predict
 from oof.models.networks.blueprint import Blueprint
-from oof.models.networks.engine.backbones import frozen_backbone, stage_ends
-from oof.models.networks.engine.pretrained import keras_normalisation, widen
+from oof.models.networks.engine.backbones import backbone, frozen_backbone, stage_ends
+from oof.models.networks.engine.normalisation import keras_normalisation, normalised, widen
 from oof.models.networks.engine.resnet import resnet18
 from oof.models.networks.registry import ARCHITECTURES, ENGINE, IMAGENET_MEAN, IMAGENET_STD
 from oof.models.networks.weights import weights_stage
@@ -62,8 +63,6 @@ def test_stages_end_at_each_stride():
 
 @pytest.mark.parametrize("name", ["VGG16", "Xception", "DenseNet169", "EfficientNetB0"])
 def test_keras_normalisation_is_its_preprocess_input(name):
-    import keras
-
     module = {"DenseNet169": "densenet", "EfficientNetB0": "efficientnet"}.get(name, name.lower())
     x = np.random.default_rng(0).random((1, 2, 2, 3), np.float32)
     (mean, std), blue_first = keras_normalisation(f"keras.applications.{name}")
@@ -74,8 +73,6 @@ def test_keras_normalisation_is_its_preprocess_input(name):
 
 
 def test_a_keras_application_takes_a_local_file(bench, tmp_path):
-    import keras
-
     reference = keras.applications.VGG16(include_top=False, weights=None, input_shape=(32, 32, 3))
     reference.save_weights(file := tmp_path / "vgg.weights.h5")
     model, widths = backbone_for(
@@ -114,12 +111,10 @@ def test_a_users_function_must_return_a_model(bench):
 @pytest.mark.parametrize("bands", [2, 4, 13])
 def test_a_widened_layer_answers_grey_as_before(bands):
     kernel = np.random.default_rng(0).normal(size=(3, 3, 3, 5))
-    assert np.allclose(widen(kernel, bands, "").sum(axis=2), kernel.sum(axis=2))
+    assert np.allclose(widen(kernel, bands).sum(axis=2), kernel.sum(axis=2))
 
 
 def test_a_pretrained_network_sees_the_low_bits_of_a_fourth_band(bench, local_weights, tmp_path):
-    import keras
-
     rng, y = np.random.default_rng(0), bench.problem.truth.y[:, :1]
     paths = [tmp_path / f"{row}.tif" for row in range(len(y))]
     for path, label in zip(paths, y[:, 0], strict=True):
@@ -139,3 +134,42 @@ def test_a_pretrained_network_sees_the_low_bits_of_a_fourth_band(bench, local_we
     # The first two stages stay frozen, and the third is trained.
     assert np.array_equal(kernel(frozen, "layer1-1-conv2"), kernel(trained, "layer1-1-conv2"))
     assert not np.array_equal(kernel(frozen, "layer2-0-conv1"), kernel(trained, "layer2-0-conv1"))
+
+
+def keras_blueprint(name, bands=3, weights=None, asked=None):
+    name = f"keras.applications.{name}"
+    return Blueprint(name, None, (32, 32, bands), True, weights, asked, None, None, "float32", 0)
+
+
+def saved_at_random(name, folder):
+    model = getattr(keras.applications, name)(
+        include_top=False, weights=None, input_shape=(32, 32, 3)
+    )
+    model.save_weights(folder / "random.weights.h5")
+    return folder / "random.weights.h5"
+
+
+@pytest.mark.parametrize(("name", "middle"), [("ResNet50", 0), ("EfficientNetB0", 114.5)])
+def test_a_pixel_at_the_mean_asked_for_is_a_middling_one_to_the_network(name, middle):
+    moments, image = ((0.1, 0.5, 0.9), (0.1, 0.2, 0.3)), keras.Input((32, 32, 3))
+    model = keras.Model(image, normalised(image, keras_blueprint(name, asked=moments)))
+    pixels = np.full((1, 32, 32, 3), moments[0], np.float32)
+    assert np.allclose(model.predict_on_batch(pixels), middle, atol=0.01)
+
+
+def test_a_network_that_scales_its_input_answers_grey_alike_in_four_bands(tmp_path):
+    weights = saved_at_random("EfficientNetB0", tmp_path)
+    grey = np.random.default_rng(0).random((1, 32, 32, 1), np.float32)
+    three, four = (
+        frozen_backbone(keras_blueprint("EfficientNetB0", bands, weights))[0].predict_on_batch(
+            grey.repeat(bands, axis=3)
+        )
+        for bands in (3, 4)
+    )
+    assert np.abs(three - four).max() < 1e-3 * np.abs(three).max()
+
+
+def test_a_network_whose_stages_cannot_be_told_apart_still_trains(tmp_path):
+    blueprint = keras_blueprint("NASNetMobile", weights=saved_at_random("NASNetMobile", tmp_path))
+    model = keras.Model(*backbone(blueprint, freeze=2))
+    assert 4e6 < sum(np.prod(v.shape) for v in model.trainable_weights) < model.count_params()

@@ -128,6 +128,7 @@ def test_a_sweep_and_the_report(recipe, job, tmp_path):
     assert len(json.loads(run("sweep", recipe, "--grid", "decide.beta=0,3", "--json").stdout)) == 2
     found = findings(job)
     assert len(found.parts) == 9
+    assert found.drop_costs["patches"][0] > found.drop_costs["context"][0]
     assert "98% of pairs register" in found.parts_title
     assert found.mistakes[0].picture.shape == (132, 480, 3)
     run("report", recipe, "-o", tmp_path / "report.html")

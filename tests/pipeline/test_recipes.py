@@ -79,11 +79,37 @@ def test_metadata_is_a_feature_for_training_and_test_rows(competition):
         ("Training", "Testing"),
         ("images_train", "images_test"),
         ("strain", None),
+        ("train", None),
     ],
 )
 def test_init_finds_the_test_images(competition, images, test_images):
     for name in (images, test_images or "stest"):
         (competition.folder / name).mkdir(parents=True)
+        (competition.folder / name / "0.png").touch()
+    (competition.folder / "test").mkdir(exist_ok=True)  # with no images
     recipe = competition.folder / "new.toml"
     outfold("init", recipe.parent / "train.csv", "--images", recipe.parent / images, "-o", recipe)
     assert tomllib.loads(recipe.read_text())["data"].get("test_images") == test_images
+
+
+def test_init_keeps_a_link_to_the_data(competition):
+    (home := competition.folder / "ours").mkdir()
+    (home / "data").symlink_to(competition.folder)
+    outfold(
+        "init", home / "data/train.csv", "--oof", home / "data/oof_a.csv", "-o", home / "r.toml"
+    )
+    assert tomllib.loads((home / "r.toml").read_text())["data"]["labels"] == "data/train.csv"
+
+
+def test_few_groups_are_a_fold_each_unless_more_are_asked_for(competition):
+    c = competition
+    c.write("train.csv", read(c.folder / "train.csv").assign(site=np.arange(c.rows) % 3))
+    c.recipe["folds"] = {"group": "site"}
+    assert "in 3 folds" in outfold("board", c.save()).stdout
+    assert "cannot make 4 folds of 3 groups" in c.refusal("--set", "folds.k=4")
+
+
+def test_a_lone_table_scores_as_its_mean_does(competition):
+    del competition.recipe["base"]["b"]
+    board = competition.board("--set", "stack.choose=blend", "--set", "data.metric=macro_f1")
+    assert board["a"]["score"] == board["logit_mean"]["score"] == board["mean"]["score"]

@@ -100,11 +100,14 @@ def test_under_auto_a_rare_label_keeps_the_global_cut():
 
 def test_auto_finds_per_class_cuts_where_they_are_real():
     y, (p, _) = simulate(rows=3000)
-    fitted = ensemble.Stacker(metric="f2", learners=[], choose="mean").fit(
-        {"a": p ** [0.1, 1, 5, 10]}, y
+    auto, single = (
+        ensemble.Stacker(metric="f2", learners=[], choose="mean", rule=rule)
+        .fit({"a": p ** [0.1, 1, 5, 10]}, y)
+        .board_.chosen
+        for rule in ("auto", "global")
     )
-    assert fitted.board_.chosen.rule == "per_class"
-    assert fitted.board_.chosen.score > fitted.board_.entries[0].score + 0.01
+    assert auto.rule == "per_class"
+    assert auto.score > single.score + 0.01
 
 
 def test_exclusive_labels_are_never_submitted_together(competition):

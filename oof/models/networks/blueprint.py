@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Self
 
 from oof import plugins
-from oof.models.networks.registry import is_users
+from oof.models.networks.registry import KERAS, is_users
 from oof.models.networks.settings import TrainingSettings
 from oof.models.networks.weights import NORMALISATION
 
+KERAS_METHOD = 2  # raise it when a model of keras.applications would give another result
 Moments = tuple[tuple[float, ...], tuple[float, ...]]  # the mean and spread of each band
 
 
@@ -18,7 +19,7 @@ class Blueprint:
     """Hashable, so that a worker keeps the model it built for as long as the blueprint holds."""
 
     network: str
-    source: str | None  # the digest of a user's function
+    source: str | None  # as `source_of` gives it
     shape: tuple[int, int, int]
     pretrained: bool
     weights: Path | None
@@ -47,6 +48,9 @@ class Blueprint:
 
 
 def source_of(settings: TrainingSettings) -> str | None:
+    """What builds the network, where that can change under the same name."""
+    if settings.network.startswith(KERAS):
+        return f"method {KERAS_METHOD}"
     return plugins.source_digest(settings.network) if is_users(settings.network) else None
 
 

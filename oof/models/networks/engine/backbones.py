@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 import keras
-import numpy as np
 from keras import KerasTensor, layers
 
-from oof.errors import OutfoldError
 from oof.models.networks.blueprint import Blueprint
+from oof.models.networks.engine.normalisation import normalised
 from oof.models.networks.engine.precision import building_in
-from oof.models.networks.engine.pretrained import keras_normalisation, load_network
-from oof.models.networks.registry import IMAGENET_MEAN, IMAGENET_STD, KERAS, is_users
+from oof.models.networks.engine.pretrained import load_network
+from oof.models.networks.registry import is_users
 
 STAGES = 5
 
@@ -30,13 +29,12 @@ def backbone(blueprint: Blueprint, freeze: int = 0) -> tuple[KerasTensor, list[K
     network = load_network(blueprint)
     if blueprint.pretrained and not is_users(blueprint.network):
         ends = stage_ends(network)[-STAGES:]
-        if freeze:
-            last = network.operations.index(ends[min(freeze, len(ends)) - 1])
-            for operation in network.operations[: last + 1]:
-                operation.trainable = False
+        # Where fewer stages can be told apart, as in NASNet, the last is still left to train.
+        for end in (ends if freeze == STAGES else ends[:-1])[:freeze]:
+            freeze_up_to(end, network)
         network = keras.Model(network.inputs[0], [end.output for end in ends])
     image = keras.Input(blueprint.shape, name="image")
-    maps = keras.tree.flatten(network(normalised(image, blueprint)))
+    maps = keras.tree.flatten(network(normalised(image, blueprint, freeze)))
     return image, [_pooled(each) for each in maps]
 
 
@@ -60,6 +58,11 @@ def stage_ends(network: keras.Model) -> list[keras.Operation]:
     return ends
 
 
+def freeze_up_to(end: keras.Operation, network: keras.Model) -> None:
+    for operation in network.operations[: network.operations.index(end) + 1]:
+        operation.trainable = False
+
+
 def all_layers(layer: keras.Layer) -> Iterator[keras.Layer]:
     yield layer
     for inner in getattr(layer, "layers", ()):
@@ -69,26 +72,3 @@ def all_layers(layer: keras.Layer) -> Iterator[keras.Layer]:
 def _pooled(features: KerasTensor) -> KerasTensor:
     kinds = {2: layers.Identity, 3: layers.GlobalAveragePooling1D, 4: layers.GlobalAveragePooling2D}
     return kinds[len(features.shape)](dtype="float32")(features)
-
-
-def normalised(image: KerasTensor, blueprint: Blueprint) -> KerasTensor:
-    bands, expected = blueprint.shape[2], blueprint.expected or ((0.0,), (1.0,))
-    blue_first = False
-    if blueprint.network.startswith(KERAS):
-        expected, blue_first = keras_normalisation(blueprint.network)
-    if blueprint.asked and {len(values) for values in blueprint.asked} - {1, bands}:
-        raise OutfoldError(f"mean and std need one number, or one for each of {bands} bands")
-    x = image
-    if blueprint.measured and not blueprint.asked:
-        # Give each band the brightness and contrast of a photograph.
-        gain = np.mean(IMAGENET_STD) / np.array(blueprint.measured[1])
-        x = _rescaled(x, gain, np.mean(IMAGENET_MEAN) - gain * blueprint.measured[0])
-    if blue_first and bands >= 3:
-        x = keras.ops.take(x, [2, 1, 0, *range(3, bands)], axis=-1)
-    mean, std = (np.resize(values, bands) for values in blueprint.asked or expected)
-    return _rescaled(x, 1 / std, -mean / std)
-
-
-def _rescaled(x: KerasTensor, scale: np.ndarray, offset: np.ndarray) -> KerasTensor:
-    """In float32: bfloat16 would keep only 8 bits of a 16-bit picture before it is centred."""
-    return layers.Rescaling(scale.tolist(), offset.tolist(), dtype="float32")(x)

@@ -1,6 +1,5 @@
 """Building a named network and giving it its weights."""
 
-import inspect
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,10 +8,10 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from oof import plugins
-from oof.arrays import Array
 from oof.errors import OutfoldError, some
-from oof.models.networks.blueprint import Blueprint, Moments
+from oof.models.networks.blueprint import Blueprint
 from oof.models.networks.engine.applications import bare
+from oof.models.networks.engine.normalisation import scales_itself, widen
 from oof.models.networks.registry import ARCHITECTURES, ENGINE, KERAS, is_users
 from oof.models.networks.weights import in_backbone
 
@@ -39,34 +38,11 @@ def load_network(blueprint: Blueprint) -> keras.Model:
             model.load_weights(file)
         except (ValueError, OSError, KeyError) as error:
             raise OutfoldError(f"the weights file does not fit {name} ({_gist(error)})") from error
-    if adapts:
+    if adapts and not scales_itself(name):
         colour, model = model, _build(name, shape, download=False)
         for source, variable in zip(colour.get_weights(), model.weights, strict=True):
-            variable.assign(
-                source if source.shape == variable.shape else widen(source, shape[2], name)
-            )
+            variable.assign(source if source.shape == variable.shape else widen(source, shape[2]))
     return model
-
-
-def widen(kernel: Array, bands: int, network: str) -> Array:
-    """A first layer for other bands, which answers a grey picture as the colour one did.
-
-    The first three bands keep the filters for red, green and blue, and others get their mean.
-    """
-    if kernel.ndim != 4:
-        raise OutfoldError(f"{network} is built for three bands; pick three with `bands`")
-    mean = kernel.mean(axis=2, keepdims=True)
-    parts = [kernel, mean.repeat(bands - 3, axis=2)] if bands >= 3 else [mean.repeat(bands, axis=2)]
-    return np.concatenate(parts, axis=2) * 3 / bands
-
-
-def keras_normalisation(network: str) -> tuple[Moments, bool]:
-    """The moments behind a Keras model's `preprocess_input`, and whether it wants blue first."""
-    module = inspect.getmodule(getattr(keras.applications, network.removeprefix(KERAS)))
-    samples = np.array([[[[0, 0, 0], [255, 255, 255], [255, 0, 0]]]], np.float32)
-    black, white, red = np.asarray(vars(module)["preprocess_input"](samples), float)[0, 0]
-    std = 1 / (white - black)
-    return (tuple(-black * std), tuple(std)), bool(red[0] == black[0])
 
 
 def _build(name: str, shape: Sequence[int], download: bool) -> keras.Model:

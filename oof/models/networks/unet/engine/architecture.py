@@ -7,8 +7,9 @@ from keras import KerasTensor, layers
 
 from oof.errors import OutfoldError
 from oof.models.networks.blueprint import Blueprint
-from oof.models.networks.engine.backbones import normalised
+from oof.models.networks.engine.backbones import freeze_up_to
 from oof.models.networks.engine.learner import batch_norms
+from oof.models.networks.engine.normalisation import normalised
 from oof.models.networks.engine.pretrained import load_network
 from oof.models.networks.unet.settings import PLAIN, UnetSettings
 
@@ -16,7 +17,7 @@ from oof.models.networks.unet.settings import PLAIN, UnetSettings
 def unet(blueprint: Blueprint, s: UnetSettings) -> tuple[KerasTensor, list[KerasTensor]]:
     """The input, and the logits of the pixels and, with a classifier, of the whole image."""
     image = keras.Input(blueprint.shape, name="image")
-    x = normalised(image, blueprint)
+    x = normalised(image, blueprint, s.freeze)
     *skips, deepest = _plain_maps(x, s) if s.network == PLAIN else _backbone(blueprint, s)(x)
     x = _step(deepest, s.width << len(skips), s, s.dilation)
     whole = []
@@ -57,8 +58,7 @@ def _backbone(blueprint: Blueprint, s: UnetSettings) -> keras.Model:
             "one of these but the first"
         )
     for end in ends[: s.freeze]:
-        for operation in network.operations[: network.operations.index(end) + 1]:
-            operation.trainable = False
+        freeze_up_to(end, network)
     if s.batch_norm == "frozen":
         for layer in batch_norms(network):
             layer.trainable = False

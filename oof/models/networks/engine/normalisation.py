@@ -1,0 +1,74 @@
+"""From pictures scaled to 0..1, with any bands, to what a network's weights expect."""
+
+import inspect
+
+import keras
+import numpy as np
+from keras import KerasTensor, layers
+
+from oof.arrays import Array
+from oof.errors import OutfoldError
+from oof.models.networks.blueprint import Blueprint, Moments
+from oof.models.networks.registry import IMAGENET_MEAN, IMAGENET_STD, KERAS
+
+
+def normalised(image: KerasTensor, blueprint: Blueprint, freeze: int = 0) -> KerasTensor:
+    bands, asked, own_scaling = (
+        blueprint.shape[2],
+        blueprint.asked,
+        scales_itself(blueprint.network),
+    )
+    expected, blue_first = blueprint.expected or ((0.0,), (1.0,)), False
+    if blueprint.network.startswith(KERAS):
+        expected, blue_first = keras_normalisation(blueprint.network)
+    if asked and {len(values) for values in asked} - {1, bands}:
+        raise OutfoldError(f"mean and std need one number, or one for each of {bands} bands")
+
+    x, order = image, [2, 1, 0, *range(3, bands)] if blue_first and bands >= 3 else None
+    if asked and not own_scaling:
+        mean, std = (np.resize(values, bands)[order or slice(None)] for values in asked)
+    else:
+        mean, std = (np.resize(values, bands) for values in expected)
+        if found := asked or blueprint.measured:
+            # Give each band the brightness and contrast of a photograph.
+            gain = np.mean(IMAGENET_STD) / np.resize(found[1], bands)
+            x = _rescaled(x, gain, np.mean(IMAGENET_MEAN) - gain * np.resize(found[0], bands))
+    if order:
+        x = keras.ops.take(x, order, axis=-1)
+    x = _rescaled(x, 1 / std, -mean / std)
+    if own_scaling and blueprint.pretrained and bands != 3:
+        # Its scaling is for three bands, so they are mixed as a widened first layer mixes them.
+        x = (mix := layers.Dense(3, use_bias=False, trainable=not freeze, dtype="float32"))(x)
+        mix.set_weights([widen(np.eye(3)[None, None], bands)[0, 0]])
+    return x
+
+
+def scales_itself(network: str) -> bool:
+    """Whether it takes values from 0 to 255 as they are, as EfficientNet and ConvNeXt do."""
+    return network.startswith(KERAS) and np.allclose(
+        keras_normalisation(network)[0], [[0.0], [1 / 255]]
+    )
+
+
+def keras_normalisation(network: str) -> tuple[Moments, bool]:
+    """The moments behind a Keras model's `preprocess_input`, and whether it wants blue first."""
+    module = inspect.getmodule(getattr(keras.applications, network.removeprefix(KERAS)))
+    samples = np.array([[[[0, 0, 0], [255, 255, 255], [255, 0, 0]]]], np.float32)
+    black, white, red = np.asarray(vars(module)["preprocess_input"](samples), float)[0, 0]
+    std = 1 / (white - black)
+    return (tuple(-black * std), tuple(std)), bool(red[0] == black[0])
+
+
+def widen(kernel: Array, bands: int) -> Array:
+    """A first layer for other bands, which answers a grey picture as the colour one did.
+
+    The first three bands keep the filters for red, green and blue, and others get their mean.
+    """
+    mean = kernel.mean(axis=2, keepdims=True)
+    parts = [kernel, mean.repeat(bands - 3, axis=2)] if bands >= 3 else [mean.repeat(bands, axis=2)]
+    return np.concatenate(parts, axis=2) * 3 / bands
+
+
+def _rescaled(x: KerasTensor, scale: Array, offset: Array) -> KerasTensor:
+    """In float32: bfloat16 would keep only 8 bits of a 16-bit picture before it is centred."""
+    return layers.Rescaling(scale.tolist(), offset.tolist(), dtype="float32")(x)
