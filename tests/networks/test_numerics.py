@@ -2,6 +2,7 @@
 
 from itertools import product
 
+import keras
 import numpy as np
 import pytest
 from hypothesis import given
@@ -55,7 +56,8 @@ def test_the_frozen_head_leans_on_the_stage_that_helps():
 
 def test_losses_match_their_definitions():
     def ours(name, activation, y, logits=LOGITS):
-        return np.asarray(summed_loss([name], activation, 2, 2)(y, logits)).mean()
+        tensors = map(keras.ops.convert_to_tensor, (y, logits))
+        return np.asarray(summed_loss([name], activation, 2, 2)(*tensors)).mean()
 
     p = np.where(FLAGS, expit(LOGITS), expit(-LOGITS))
     assert np.isclose(ours("cross_entropy", "sigmoid", FLAGS), -np.log(p).mean())

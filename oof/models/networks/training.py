@@ -90,6 +90,7 @@ class Training(ABC):
     def _epoch(self, epoch: int, cycle: range) -> Record:
         settings, started, losses = self.settings, time.perf_counter(), []
         steps = steps_per_epoch(len(self.train.rows), settings)
+        self.learner.begin(epoch)
         for step, (x, y) in enumerate(prefetched(self.batches(epoch))):
             progress = (epoch - cycle.start + (step + 0.5) / steps) / len(cycle)
             rate = settings.learning_rate * SCHEDULES[settings.schedule](progress)

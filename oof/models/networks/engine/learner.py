@@ -27,7 +27,7 @@ class Learner:
     def __init__(
         self, trained: keras.Model, plain: keras.Model, loss: object, settings: TrainingSettings
     ) -> None:
-        self._trained, self._plain = trained, plain
+        self._trained, self._plain, self._seed = trained, plain, settings.seed
         for layer in batch_norms(trained):
             layer.momentum = 0.9  # Keras's 0.99 lags far behind in a short run
         optimizer = keras.optimizers.AdamW(settings.learning_rate, settings.weight_decay)
@@ -48,6 +48,11 @@ class Learner:
             raise ValueError("this state belongs to another network")
         for variable, value in zip(self._variables, state, strict=True):
             variable.assign(value)
+
+    def begin(self, epoch: int) -> None:
+        """On PyTorch, dropout draws from a generator that `state` does not hold."""
+        if keras.backend.backend() == "torch":
+            keras.utils.set_random_seed((self._seed + epoch) % 2**32)
 
     def step(self, x: Array, y: Array, learning_rate: float) -> float:
         self._trained.optimizer.learning_rate = learning_rate
