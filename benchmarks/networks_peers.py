@@ -6,6 +6,7 @@ with flips and quarter turns, and predict the fold and the test set with 8 views
     python benchmarks/networks_peers.py keras|timm JOB.npz OUT.npz [LEARNING_RATE]
 """
 
+import os
 import sys
 
 import numpy as np
@@ -42,6 +43,7 @@ def with_tta(predict, paths):
 
 def train_keras(paths, y, rate, rng):
     """Float32. Keras has no ResNet-18, so the definition and the loader are outfold's."""
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # as outfold does, to be fair
     import keras
     from huggingface_hub import hf_hub_download
 

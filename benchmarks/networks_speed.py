@@ -1,6 +1,6 @@
 """ResNet-18 at 128 px on five folds of the Planet chips: outfold against the usual script.
 
-    python benchmarks/networks_speed.py [--timm PYTHON]
+    python benchmarks/networks_speed.py [--timm PYTHON] [--only ROW]...
 
 PYTHON is an interpreter that has timm. Each time is of a whole process, from start to exit, with
 the weights already downloaded and nothing else kept. outfold's includes its second level.
@@ -20,9 +20,10 @@ from ensemble.pipeline.options import Options
 
 FROM_ABOVE = {"augment": "d4", "learning_rate": 1e-3}
 OURS = {
-    "frozen stage alone": FROM_ABOVE | {"epochs": 0},
-    "2 epochs, 4 views": FROM_ABOVE | {"epochs": 2, "tta": "flips"},
-    "3 epochs, 8 views": FROM_ABOVE | {"epochs": 3},
+    "frozen": FROM_ABOVE | {"epochs": 0},
+    "1 epoch": FROM_ABOVE | {"epochs": 1, "tta": "flips"},
+    "2 epochs": FROM_ABOVE | {"epochs": 2, "tta": "flips"},
+    "3 epochs": FROM_ABOVE | {"epochs": 3},
     "defaults": {},
 }
 CUT = 0.2
@@ -51,7 +52,7 @@ def run_peer(python, library, problem, folder):
     return seconds, np.load(out)["oof"]
 
 
-def main(folder, timm):
+def main(folder, timm, rows):
     problem = write_recipe(folder, {}).open().problem
     y, loss = problem.truth.y, problem.truth.target.loss
     usual_seconds, usual = run_peer(sys.executable, "keras", problem, folder)
@@ -65,8 +66,8 @@ def main(folder, timm):
         )
 
     report("usual script, Keras float32", usual_seconds, usual)
-    for name, keys in OURS.items():
-        report(f"outfold, {name}", *run_ours(write_recipe(folder, keys)))
+    for name in rows:
+        report(f"outfold, {name}", *run_ours(write_recipe(folder, OURS[name])))
     if timm:
         report("usual script, timm bfloat16", *run_peer(timm, "timm", problem, folder))
 
@@ -74,5 +75,7 @@ def main(folder, timm):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--timm")
+    parser.add_argument("--only", action="append", choices=OURS, metavar="ROW")
+    given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), parser.parse_args().timm)
+        main(Path(scratch), given.timm, given.only or OURS)

@@ -1,4 +1,8 @@
 import json
+import os
+import platform
+import subprocess
+import sys
 
 import huggingface_hub
 import keras
@@ -18,6 +22,7 @@ from oof.models.networks.registry import ARCHITECTURES, ENGINE, IMAGENET_MEAN, I
 from oof.models.networks.weights import weights_stage
 
 FAMILIES = ["vgg16", "resnet18", "resnet50", "inception_v3", "densenet121"]
+ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
 
 
 def backbone_for(bench, folder, shape, **keys):
@@ -173,3 +178,18 @@ def test_a_network_whose_stages_cannot_be_told_apart_still_trains(tmp_path):
     blueprint = keras_blueprint("NASNetMobile", weights=saved_at_random("NASNetMobile", tmp_path))
     model = keras.Model(*backbone(blueprint, freeze=2))
     assert 4e6 < sum(np.prod(v.shape) for v in model.trainable_weights) < model.count_params()
+
+
+@pytest.mark.skipif(
+    platform.machine() != "x86_64" or keras.backend.backend() != "tensorflow",
+    reason="oneDNN serves TensorFlow on x86",
+)
+@pytest.mark.parametrize(("asked", "enabled"), [({}, "True"), ({ONEDNN: "0"}, "False")])
+def test_onednn_is_on_unless_the_user_turns_it_off(asked, enabled):
+    code = (
+        f"import {ENGINE}; from tensorflow.python.util import _pywrap_util_port as port; "
+        "print(port.IsMklEnabled())"
+    )
+    others = {name: value for name, value in os.environ.items() if name != ONEDNN}
+    printed = subprocess.check_output([sys.executable, "-c", code], env=others | asked, text=True)
+    assert printed.strip() == enabled

@@ -14,6 +14,7 @@ from sklearn.metrics import fbeta_score, log_loss
 from oof.models.networks import NetworkSettings
 from oof.models.networks.batches import mean_over_views, training_batches
 from oof.models.networks.engine.losses import summed_loss
+from oof.models.networks.engine.short_maps import pad_short_maps
 from oof.models.networks.features import Features, shard_rows
 from oof.models.networks.probe import fit_probe, solve
 from oof.models.networks.schedules import SCHEDULES, split_epochs
@@ -74,6 +75,18 @@ def test_losses_match_their_definitions():
     assert np.isclose(
         1 - ours("soft_fbeta", "sigmoid", FLAGS[:, :1], sure[:, :1]), by_batch, atol=0.01
     )
+
+
+@pytest.mark.parametrize(("stride", "gap"), [(1, 1), (2, 1), (3, 1), (1, 2)])
+@pytest.mark.parametrize("kernel", [(3, 3), (7, 1), (4, 2)])
+def test_short_maps_are_padded_first_and_give_the_same_values(kernel, stride, gap, monkeypatch):
+    conv = keras.layers.Conv2D(2, kernel, stride, "same", dilation_rate=gap)
+    maps = [RNG.normal(size=(2, rows, 5, 3)).astype(np.float32) for rows in (1, 2)]
+    expected = [keras.ops.convert_to_numpy(conv(x)) for x in maps]
+    pad_short_maps(conv)
+    monkeypatch.delattr(keras.layers.Conv2D.__base__, "convolution_op")  # the slow path
+    for x, values in zip(maps, expected, strict=True):
+        assert keras.ops.convert_to_numpy(conv(x)) == pytest.approx(values, abs=1e-5)
 
 
 def test_views_are_the_flips_and_quarter_turns():

@@ -16,6 +16,7 @@ from oof.models.networks.blueprint import Blueprint
 from oof.models.networks.engine.backbones import all_layers, backbone, joined
 from oof.models.networks.engine.losses import summed_loss
 from oof.models.networks.engine.precision import building_in
+from oof.models.networks.engine.short_maps import pad_short_maps
 from oof.models.networks.probe import Probe
 from oof.models.networks.settings import NetworkSettings, TrainingSettings
 from oof.store import replacing
@@ -30,6 +31,7 @@ class Learner:
         self._trained, self._plain, self._seed = trained, plain, settings.seed
         for layer in batch_norms(trained):
             layer.momentum = 0.9  # Keras's 0.99 lags far behind in a short run
+        pad_short_maps(trained)
         optimizer = keras.optimizers.AdamW(settings.learning_rate, settings.weight_decay)
         optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
         trained.compile(optimizer, loss)
