@@ -1,14 +1,14 @@
 """Does memory stay flat? Linux only.
 
     python benchmarks/networks_memory.py folds    ten folds of ResNet-18, on 200 EuroSAT tiles
-    python benchmarks/networks_memory.py large    one epoch on more pixels than memory holds
+    python benchmarks/networks_memory.py large    one epoch on 10 GB of pixels, under a cap of 3 GB
 
 Each line gives the memory of the process. Pages of files, which the system takes back as it needs
 them, do not count.
 """
 
-import os
 import re
+import resource
 import sys
 import tempfile
 import time
@@ -24,7 +24,7 @@ from oof.models.problem import ImageSet, Problem
 from oof.store import Store, digest_files
 from oof.targets.multiclass import Multiclass
 
-SIDE = 512
+SIDE, PIXEL_BYTES, CAP = 512, 10**10, 3 * 10**9
 
 
 def pooled(shape):
@@ -61,9 +61,8 @@ def folds(tiles):
 
 
 def large(tiles):
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    count = round(1.1 * memory / (3 * SIDE**2))
-    print(f"{count:,} repeated tiles, with {memory / 1e9:.1f} GB of memory", flush=True)
+    resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
+    count = PIXEL_BYTES // (3 * SIDE**2)
     own = {"network": "networks_memory:pooled", "weights": "none", "augment": "none"}
     train(list(np.resize(tiles, count)), **own, size=SIDE, epochs=1, folds=0, precision="float32")
 
