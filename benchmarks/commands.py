@@ -98,6 +98,7 @@ def _rest(labels, metric, grid, new_data):
     yield "score", f"out.csv --truth test_truth.csv --metric {metric}"
     yield "ledger", "recipe.toml"
     yield "clean", "recipe.toml --yes"
+    yield "--help", ""
 
 
 def time_commands(kind, scale):

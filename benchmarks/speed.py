@@ -1,6 +1,6 @@
 """The second level's speed as ratios to peers in the same run. The tables are simulated.
 
-python benchmarks/speed.py [folds] [reading] [submit] [scaling] [idle]
+python benchmarks/speed.py [folds] [reading] [submit] [scaling]
 """
 
 import os
@@ -121,9 +121,6 @@ def submit(folder):
 
 def scaling(folder):
     sizes = {
-        "a tenth of the rows": {"train": 4048, "test": 6119},
-        "Planet size": {},
-        "10 times the rows": {"train": 404_790, "test": 611_910},
         "100 tables (17 times)": {"tables": 100},
         "300 labels (18 times)": {"labels": 300},
     }
@@ -133,25 +130,8 @@ def scaling(folder):
             print("{}: {:.1f} s, {:.2f} GB".format(title, *cold_submit(Path(each))), flush=True)
 
 
-def idle(folder):
-    write_competition(folder)
-    cold_submit(folder)
-    recipe, ours = folder / "recipe.toml", folder / "ours.csv"
-    commands = {
-        "--help": [],
-        "run": [recipe],
-        "submit": [recipe, "-o", ours],
-        "check": [ours, "--sample", folder / "sample_submission.csv"],
-        "score": [ours, "--truth", folder / "test_truth.csv", "--metric", "f2"],
-        "folds": [folder / "train.csv", "-o", folder / "folds.csv"],
-    }
-    for name, arguments in commands.items():
-        seconds = sorted(timed_process([*OUTFOLD, name, *arguments])[0] for _ in range(3))[1]
-        print(f"outfold {name}, with every stage kept: {seconds:.2f} s")
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (folds, reading, submit, scaling, idle)}
+    parts = {part.__name__: part for part in (folds, reading, submit, scaling)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](Path(scratch))
