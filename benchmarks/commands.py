@@ -18,8 +18,8 @@ from PIL import Image
 
 import ensemble
 import oof
-from ensemble.demo import shapes
-from ensemble.demo.flights import Flights
+from ensemble.tasks.ordering.demo import Flights
+from ensemble.tasks.segmentation import demo as shapes
 from oof.data import run_length
 
 SAMPLE = "sample_submission.csv"

@@ -12,7 +12,9 @@ from pathlib import Path
 
 
 def second_level_bytes(work):
-    files = [*work.glob("stacks/*/**/*.*"), *work.glob("boards/*/*.*")]
+    files = [*work.glob("stacks/*/**/*.*"), *work.glob("boards/*/*.*"), *work.glob("test/*/*.*")]
+    # skops writes memory addresses, which the stack's manifest then holds a checksum of.
+    files = [file for file in files if file.suffix != ".skops" and file.name != "manifest.json"]
     assert any(file.name == "board.json" for file in files)
     return {file.relative_to(work): file.read_bytes() for file in files}
 

@@ -16,12 +16,11 @@ from pathlib import Path
 
 import numpy as np
 from common import data_folder
+from oof.models.problem import ImageSet, Problem
 
-from ensemble.pipeline.runner import walk
 from oof.data.images import list_images
 from oof.models.networks import NetworkSettings, plan
-from oof.models.problem import ImageSet, Problem
-from oof.store import Store, digest_files
+from oof.store import Store, digest_files, walk
 from oof.targets.multiclass import Multiclass
 
 SIDE, PIXEL_BYTES, CAP = 512, 10**10, 3 * 10**9

@@ -13,7 +13,8 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from ensemble.pipeline import actions
+from ensemble.commands import actions
+from ensemble.commands.opening import open_job
 from ensemble.pipeline.options import Options
 from oof import progress
 from oof.models.networks.features import Features
@@ -46,19 +47,19 @@ def logistic(x, y, new, strength, exclusive):
 def frozen_table(job, name, exclusive):
     needs = job.first.plans[name].folds[0].needs
     features = Features([job.store.folder(need) for need in needs if need.kind == "features"])
-    y, tables = job.truth.y, []
+    y, tables = job.data.truth.y, []
     x = features.take(np.arange(len(y)))[:, -features.widths[-1] :]
     for strength in STRENGTHS:
         tables.append(table := np.zeros_like(y))
-        for held in (job.folds == fold for fold in np.unique(job.folds)):
+        for held in (job.shared.folds == fold for fold in np.unique(job.shared.folds)):
             table[held] = logistic(x[~held], y[~held], x[held], strength, exclusive)
-    return min(tables, key=lambda table: job.truth.target.loss(y, table).mean())
+    return min(tables, key=lambda table: job.data.truth.target.loss(y, table).mean())
 
 
 def main(options):
-    job = options.open()
+    job = open_job(options)
     actions.update(job)
-    y, target = job.truth.y, job.truth.target
+    y, target = job.data.truth.y, job.data.truth.target
     exclusive = target.activation == "softmax"
     names = [name for name, net in job.recipe.networks.items() if not net.exclusive]
     baseline = np.mean([frozen_table(job, name, exclusive) for name in names], axis=0)
@@ -71,7 +72,7 @@ def main(options):
         ours = f2_by_row(y, np.load(job.store.folder(job.stages[-1]) / "held_out.npy"))
         cuts = np.arange(0.05, 0.5, 0.01)
         theirs = max((f2_by_row(y, baseline > cut) for cut in cuts), key=np.mean)
-    metric, losses = job.data.metric_name, target.loss(y, baseline)
+    metric, losses = job.metric_name, target.loss(y, baseline)
     print(f"frozen with logistic heads: {metric} {theirs.mean():.4f}; log loss {losses.mean():.4f}")
     print(
         f"recipe ({chosen}): {metric} {paired(ours, theirs)}; "

@@ -16,6 +16,7 @@ import tomli_w
 from common import OUTFOLD, data_folder, timed_process
 from networks_quality import f2_by_row, paired
 
+from ensemble.commands.opening import open_job
 from ensemble.pipeline.options import Options
 
 FROM_ABOVE = {"augment": "d4", "learning_rate": 1e-3}
@@ -40,7 +41,7 @@ def write_recipe(folder, keys):
 
 def run_ours(options):
     seconds, _ = timed_process([*OUTFOLD, "run", options.recipe, "--workdir", options.workdir])
-    return seconds, options.open().candidates()["net"]
+    return seconds, open_job(options).candidates()["net"]
 
 
 def run_peer(python, library, problem, folder):

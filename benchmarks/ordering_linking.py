@@ -17,7 +17,7 @@ from common import timed
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ensemble.demo.flights import Flights
+from ensemble.tasks.ordering.demo import Flights
 from oof.folds.registry import same_partition
 from oof.matching import overlap_groups
 from oof.matching.groups import describe_file

@@ -20,10 +20,11 @@ import numpy as np
 import polars as pl
 from common import OUTFOLD, timed_process
 
-from ensemble.demo.flights import Flights, exposed
-from ensemble.pipeline.actions import submit, update
+from ensemble.commands.actions import submit, update
+from ensemble.commands.checking import score_file
+from ensemble.commands.opening import open_job
 from ensemble.pipeline.options import Options
-from ensemble.submissions.files import score_file
+from ensemble.tasks.ordering.demo import Flights, exposed
 
 RECIPE = Path(__file__).parents[1] / "recipes/draper.toml"
 SMALL = ["match.keypoints=600", "match.patches=48"]
@@ -61,7 +62,7 @@ def quality(drift: float, sets: int, folder: Path) -> None:
     )
     recipe, output = write(folder, flights, sets, sets // 2), folder / "submission.csv"
     for title, more in (("tuned", []), ("without neighbours", ["decide.beta=0"])):
-        submit(job := Options(recipe, overrides=SMALL + more).open(), output)
+        submit(job := open_job(Options(recipe, overrides=SMALL + more)), output)
         score = score_file(output, folder / "truth.csv", "spearman")
         print(f"{title}: {job.board().summary()}; on {sets // 2} test sets {score:.4f}")
         if not more:
@@ -74,7 +75,7 @@ def chance(seeds: int) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             Flights(176, 132, 2, drift=0).write(Path(scratch, "train"), range(30), seed, False)
             (recipe := Path(scratch, "recipe.toml")).write_text(BRIEF)
-            update(job := Options(recipe).open())
+            update(job := open_job(Options(recipe)))
             entries.append(job.board().chosen)
     scores = np.array([entry.score for entry in entries])
     error, covered = scores.std(ddof=1) / seeds**0.5, sum(e.low <= 0 <= e.high for e in entries)

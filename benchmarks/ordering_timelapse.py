@@ -17,7 +17,8 @@ import numpy as np
 from common import data_folder
 from PIL import Image
 
-from ensemble.pipeline.actions import update
+from ensemble.commands.actions import update
+from ensemble.commands.opening import open_job
 from ensemble.pipeline.options import Options
 from oof.matching.keypoints import describe, project, read_picture
 from oof.matching.registration import register
@@ -58,9 +59,9 @@ def main(tile: int, same_pixels: bool, folder: Path) -> None:
     rows = "".join(f"{id_},{place}\n" for id_, place in place_of.items())
     (folder / "places.csv").write_text(f"id,fold\n{rows}")  # each place is held out in turn
     (folder / "recipe.toml").write_text(RECIPE)
-    update(job := Options(folder / "recipe.toml").open())  # it refuses groups that span folds
+    update(job := open_job(Options(folder / "recipe.toml")))  # it refuses groups that span folds
 
-    survey, places = job.contest.survey, np.array([place_of[id_] for id_ in job.truth.ids])
+    survey, places = job.contest.survey, np.array([place_of[id_] for id_ in job.data.truth.ids])
     for place in np.unique(places):
         own = places == place
         sizes = sorted(np.unique(survey.groups[own], return_counts=True)[1].tolist(), reverse=True)
@@ -68,7 +69,7 @@ def main(tile: int, same_pixels: bool, folder: Path) -> None:
             f"{place}: {own.sum()} sets in groups of {sizes}, "
             f"{np.isin(survey.groups[own], survey.groups[~own]).sum()} merged with another place, "
             f"{own[survey.sets].sum()} of {10 * own.sum()} pairs register, Spearman "
-            f"{SET_SPEARMAN(job.truth.y[own], job.held_out()[own]):.2f}"
+            f"{SET_SPEARMAN(job.data.truth.y[own], job.held_out()[own]):.2f}"
         )
     right = np.ptp(survey.twins % 5, axis=1) == 0
     print(f"{len(survey.pairs) / (10 * len(places)):.0%} of pairs register")

@@ -17,7 +17,13 @@ from PIL import Image
 from scipy.ndimage import zoom
 from scipy.special import expit
 
-from ensemble.decisions.masks import THRESHOLDS, area_grid, grid_scores, profile, search
+from ensemble.tasks.segmentation.decisions import (
+    THRESHOLDS,
+    area_grid,
+    grid_scores,
+    profile,
+    search,
+)
 from oof.data.run_length import encode
 from oof.metrics.masks import MASK_METRICS
 

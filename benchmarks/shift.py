@@ -9,19 +9,20 @@ from pathlib import Path
 import numpy as np
 from common import data_folder
 
-from ensemble.pipeline.actions import update
+from ensemble.commands.actions import update
+from ensemble.commands.opening import open_job
 from ensemble.pipeline.options import Options
-from oof.data.labels import Labels
 from oof.data.names import locate
+from oof.targets.labels import Labels
 
 recipe = Path(__file__).parent.parent / "recipes/planet-small.toml"
-job = Options(recipe, Path(sys.argv[1]) if sys.argv[1:] else None).open()
+job = open_job(Options(recipe, Path(sys.argv[1]) if sys.argv[1:] else None))
 update(job)
-target = job.truth.target
+target = job.data.truth.target
 labels = Labels.open(data_folder() / "planet-chips/test_truth.csv", None, ())
-truth = labels.truth(target, names=job.truth.labels)
+truth = labels.truth(target, names=job.data.truth.labels)
 sides = {
-    "out of fold": (job.truth.y, job.candidates()),
+    "out of fold": (job.data.truth.y, job.candidates()),
     "test": (
         truth.y[locate(job.test_rows, truth.ids)],
         np.load(job.store.folder(job.stages[-2]) / "test.npz"),

@@ -20,6 +20,7 @@ from peers import f2, forum_search, textbook_stack
 
 import ensemble
 import oof
+from ensemble.commands.opening import open_job
 from ensemble.pipeline.options import Options
 from oof.models.imported import Reader
 
@@ -58,7 +59,7 @@ def folds(folder):
 
 def reading(folder):
     write_competition(folder, test=1, tables=12)
-    files, job = sorted(folder.glob("oof_*.csv")), Options(folder / "recipe.toml").open()
+    files, job = sorted(folder.glob("oof_*.csv")), open_job(Options(folder / "recipe.toml"))
     readers = [
         replace(r, settings=r.settings.model_copy(update={"test": ()}))
         for r in job.first.readers.values()
@@ -69,7 +70,7 @@ def reading(folder):
             return list(pool.map(Reader.read, readers))
 
     def parse():
-        schema = dict.fromkeys(["image_name", *job.truth.labels], pl.Float32) | {
+        schema = dict.fromkeys(["image_name", *job.data.truth.labels], pl.Float32) | {
             "image_name": pl.String
         }
         return pl.collect_all([pl.scan_csv(file, schema=schema) for file in files])

@@ -1,3 +1,3 @@
-from .decisions.search import search_thresholds as search_thresholds
-from .export.model import load as load
-from .stacking.stacker import Stacker as Stacker
+from .commands.predicting import load as load
+from .tasks.tables.stacker import Stacker as Stacker
+from .tasks.tables.threshold_search import search_thresholds as search_thresholds

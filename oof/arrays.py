@@ -23,3 +23,10 @@ def start_npy(stream: BinaryIO, dtype: type, shape: tuple[int, ...]) -> None:
         )
     header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(stream, header)
+
+
+def quantile_bins(values: Array, bins: int = 10) -> Array:
+    """A boolean column for each of up to `bins` ranges that hold equally many rows."""
+    edges = np.unique(np.quantile(values, np.arange(1, bins) / bins))
+    which = np.searchsorted(edges, values)
+    return which[:, None] == np.unique(which)

@@ -8,6 +8,10 @@ class OutfoldError(ValueError):
     """Bad input or settings. The message is one line: the file, the place and the fix."""
 
 
+class UserCodeError(OutfoldError):
+    """The user's own code raised. The message holds its traceback."""
+
+
 def some(names: Iterable[object], most: int = 5) -> str:
     """The first few names, quoted, and how many were left out."""
     quoted = [repr(str(name)) for name in names]

@@ -10,6 +10,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    ValidationError,
     ValidationInfo,
     model_validator,
 )
@@ -64,3 +65,15 @@ def _as_list(given: Any) -> Any:
 T = TypeVar("T")
 RecipePath = Annotated[Path, AfterValidator(_beside_recipe)]
 OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
+
+
+def describe(error: ValidationError) -> str:
+    first = error.errors()[0]
+    # Pydantic also lists which member of a union it tried.
+    keys = [str(part) for part in first["loc"] if isinstance(part, str) and "[" not in part]
+    place = ".".join(key for key in keys if key not in ("bool", "str", "float", "int"))
+    if first["type"] == "missing":
+        return f"{place} is missing; add it"
+    message = first["msg"].removeprefix("Value error, ")
+    given = "" if first["type"] == "value_error" else f", not {first['input']!r}"
+    return f"{place + ': ' if place else ''}{message[0].lower()}{message[1:]}{given}"

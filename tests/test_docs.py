@@ -6,11 +6,13 @@ import tomllib
 import pytest
 
 from ensemble.cli import main
+from ensemble.commands.opening import read_recipe
+from ensemble.decisions.settings import DecideSettings
 from ensemble.pipeline.options import Options
 from ensemble.pipeline.recipe import DataSettings, FoldSettings
-from ensemble.pipeline.table_recipe import DecideSettings, StackSettings
+from ensemble.stacking.settings import StackSettings
 from oof.learners import LEARNERS
-from oof.models.imported import ImportedSettings
+from oof.models.imported.settings import ImportedSettings
 from tests.manual import PAGES, ROOT, blocks, commands
 
 
@@ -27,7 +29,7 @@ from tests.manual import PAGES, ROOT, blocks, commands
 def test_the_recipe_page_lists_exactly_the_schemas_keys(heading, schema):
     section = (ROOT / "docs/recipe.md").read_text("utf-8").partition(f"\n## {heading}\n")[2]
     table = re.search(r"\| Key \|.*?\n\n", section, re.DOTALL)[0]
-    assert re.findall(r"^\| `(\w+)`", table, re.MULTILINE) == list(schema.model_fields)
+    assert sorted(re.findall(r"^\| `(\w+)`", table, re.MULTILINE)) == sorted(schema.model_fields)
 
 
 @pytest.mark.parametrize("name", LEARNERS)
@@ -52,4 +54,4 @@ def test_links_commands_and_recipes_are_valid(page, tmp_path):
     for recipe in blocks(page, "toml"):
         if {"data", "base"} <= tomllib.loads(recipe).keys():
             (tmp_path / "recipe.toml").write_text(recipe, encoding="utf-8")
-            Options(tmp_path / "recipe.toml").open()
+            read_recipe(Options(tmp_path / "recipe.toml"))

@@ -12,9 +12,9 @@ from PIL import Image
 
 import ensemble
 from ensemble import Stacker
-from ensemble.demo import shapes
-from ensemble.demo.flights import Flights
 from ensemble.pipeline.options import Options
+from ensemble.tasks.ordering.demo import Flights
+from ensemble.tasks.segmentation import demo as shapes
 from oof.learners import LEARNERS
 from tests.competition import Competition, outfold, read, simulate
 from tests.manual import blocks, commands
@@ -50,7 +50,7 @@ def shorten(more="", **keys):
 
 
 def demo_score(monkeypatch, arguments, *overrides):
-    monkeypatch.setattr("ensemble.demo.Options", partial(Options, overrides=overrides))
+    monkeypatch.setattr("ensemble.commands.demo.Options", partial(Options, overrides=overrides))
     return float(outfold(*arguments).stdout.split()[-1])
 
 

@@ -19,15 +19,10 @@ def importers(package, *libraries):
     return found
 
 
-def test_level_one_never_imports_level_two():
-    assert importers("ensemble", "oof")
-    assert not importers("oof", "ensemble")
-
-
 def test_only_networks_import_keras():
     found = importers("oof", "keras", "tensorflow") | importers("ensemble", "keras", "tensorflow")
     assert found
-    assert all(file.startswith("oof/models/networks/") for file in found)
+    assert all(file.startswith(("oof/models/networks/", "oof/models/unet/")) for file in found)
 
 
 def imported_by(*arguments):

@@ -19,7 +19,7 @@ task_option = click.option("--task", help="The kind of task. Default: guessed.")
 @click.option("--task", default="multilabel", show_default=True, help="The kind of task to show.")
 def demo(folder: Path, task: str) -> None:
     """Do the whole job on built-in data, offline."""
-    from ensemble.demo import run_demo
+    from ensemble.commands.demo import run_demo
 
     click.echo(run_demo(folder, task))
 
@@ -40,7 +40,7 @@ def demo(folder: Path, task: str) -> None:
 @task_option
 def init(output: Path, **given: Any) -> None:
     """Write a starting recipe from your files."""
-    from ensemble.pipeline.starter import Starter
+    from ensemble.commands.starter import Starter
 
     if output.exists():
         raise OutfoldError(f"{output}: already exists; delete it, or name another file with -o")
@@ -65,7 +65,7 @@ def init(output: Path, **given: Any) -> None:
 @click.option("--force", is_flag=True, help="Replace other folds in the output file.")
 def folds(labels: Path, output: Path, id: str | None, **given: Any) -> None:
     """Save stratified folds as id,fold."""
-    from ensemble.pipeline.folding import make_registry
+    from ensemble.commands.folding import make_registry
     from oof.data.files import refuse_overwriting
 
     refuse_overwriting(output, [labels])
@@ -82,7 +82,7 @@ def score(
     submission: Path, truth: Path, metric: str, target: tuple[str, ...], task: str | None
 ) -> None:
     """Score a submission against the truth."""
-    from ensemble.submissions.files import score_file
+    from ensemble.commands.checking import score_file
     from oof import plugins
 
     plugins.search_in(Path.cwd())
@@ -100,7 +100,7 @@ def check(
     submission: Path, sample: Path, labels: Path | None, task: str | None, **sizes: Any
 ) -> None:
     """List all that is wrong with a submission."""
-    from ensemble.submissions.files import check_file
+    from ensemble.commands.checking import check_file
 
     if problems := check_file(submission, sample, labels, task, **sizes):
         click.echo("\n".join(f"{submission}: {problem}" for problem in problems))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ensemble.cli.recipes import from_name, open_job
+from ensemble.cli.recipes import from_name, job_or_plan
 from ensemble.cli.root import PATH, runs_recipe
 
 if TYPE_CHECKING:
@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 @from_name
 def export(options: "Options", output: Path, name: str | None) -> None:
     """Write one folder that predicts new data on its own."""
-    from ensemble.pipeline import actions
+    from ensemble.commands import actions
 
-    actions.export(job := open_job(options, name), output)
+    actions.export(job := job_or_plan(options, name), output)
     click.echo(f"Wrote {output}: {job.board().summary()}")
 
 
@@ -43,7 +43,7 @@ def predict(
     probabilities: bool,
 ) -> None:
     """Apply an export to new images or tables."""
-    from ensemble.export.model import load
+    from ensemble.commands.predicting import load
     from ensemble.submissions.sample import Sample
     from oof.data.files import refuse_overwriting, write_sheet
 

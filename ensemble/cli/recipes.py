@@ -17,14 +17,15 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print a JSON lis
 from_name = click.option("--from", "name", help="Use this board entry, not the chosen one.")
 
 
-def open_job(options: "Options", name: str | None = None) -> "Job":
+def job_or_plan(options: "Options", name: str | None = None, output: Path | None = None) -> "Job":
     """Under --dry-run, print the plan and end the command."""
-    from ensemble.pipeline.actions import dry_run
+    from ensemble.commands.actions import dry_run
+    from ensemble.commands.opening import open_job
 
     if name:
         choice = f"stack.choose={json.dumps(name, ensure_ascii=False)}"
         options = replace(options, overrides=[*options.overrides, choice])
-    job = options.open()
+    job = open_job(options, output)
     if options.dry_run:
         click.echo("\n".join(dry_run(job)))
         click.get_current_context().exit()
@@ -35,12 +36,11 @@ def open_job(options: "Options", name: str | None = None) -> "Job":
 @runs_recipe
 def run(options: "Options") -> None:
     """Bring every stage of a recipe up to date."""
-    from ensemble.pipeline.actions import update
+    from ensemble.commands.actions import update
 
-    update(job := open_job(options))
-    for stage in job.stages:
-        if stage.kind == "tables":
-            click.echo(f"{stage.title}: {job.store.folder(stage)}")
+    update(job := job_or_plan(options))
+    for name, folder in job.published().items():
+        click.echo(f"{name}: {folder}")
     click.echo(job.board())
 
 
@@ -49,9 +49,9 @@ def run(options: "Options") -> None:
 @as_json
 def board(options: "Options", as_json: bool) -> None:
     """Show each candidate's cross-fitted score, and the choice."""
-    from ensemble.pipeline.actions import update
+    from ensemble.commands.actions import update
 
-    update(job := open_job(options))
+    update(job := job_or_plan(options))
     result = job.board()
     click.echo(json.dumps(result.model_dump()["entries"], indent=1) if as_json else result)
 
@@ -63,10 +63,22 @@ def board(options: "Options", as_json: bool) -> None:
 @click.option("--probabilities", is_flag=True, help="Write the id and a column per label.")
 def submit(options: "Options", output: Path, name: str | None, probabilities: bool) -> None:
     """Write a checked submission."""
-    from ensemble.pipeline import actions
+    from ensemble.commands import actions
 
-    rows = actions.submit(job := open_job(options, name), output, probabilities)
+    rows = actions.submit(job := job_or_plan(options, name, output), output, probabilities)
     click.echo(f"Wrote {output}: {rows:,} rows from {job.board().summary()}")
+
+
+@click.command()
+@runs_recipe
+@click.option("-o", "--output", type=PATH, required=True, help="A folder.")
+@from_name
+def tables(options: "Options", output: Path, name: str | None) -> None:
+    """Write the chosen candidate's OOF and test tables, to stack on."""
+    from ensemble.commands import actions
+
+    files = actions.write_tables(job := job_or_plan(options, name), output)
+    click.echo(f"Wrote {' and '.join(map(str, files))}: {job.board().summary()}")
 
 
 @click.command()
@@ -75,8 +87,8 @@ def submit(options: "Options", output: Path, name: str | None, probabilities: bo
 @as_json
 def sweep(options: "Options", grid: tuple[str, ...], as_json: bool) -> None:
     """Try a grid of recipe values, and rank the results."""
-    from ensemble.pipeline import sweep
-    from ensemble.pipeline.actions import dry_run
+    from ensemble.commands import sweep
+    from ensemble.commands.actions import dry_run
 
     jobs = sweep.open_grid(options, grid)
     if options.dry_run:
@@ -92,9 +104,10 @@ def sweep(options: "Options", grid: tuple[str, ...], as_json: bool) -> None:
 @click.option("--yes", is_flag=True, help="Do not ask.")
 def clean(options: "Options", yes: bool) -> None:
     """Free the stages that no recipe uses."""
-    from ensemble.pipeline import cleaning
+    from ensemble.commands import cleaning
+    from ensemble.commands.opening import open_job
 
-    job = replace(options, dry_run=True).open()
+    job = open_job(replace(options, dry_run=True))
     unused = cleaning.unused(job)
     for folder, size in unused.items():
         click.echo(f"{size / 1e6:10.1f} MB  {folder.relative_to(job.store.root)}")
@@ -132,11 +145,11 @@ def ledger(recipe: Path, leaderboard: tuple[str, float] | None, as_json: bool) -
 @click.option("-o", "--output", type=PATH, help="Default: report.html, beside the recipe.")
 def report(options: "Options", output: Path | None) -> None:
     """Write one self-contained HTML page about the results."""
-    from ensemble.pipeline import actions
+    from ensemble.commands import actions
 
     output = output or options.recipe.with_name("report.html")
-    actions.report(open_job(options), output)
+    actions.report(job_or_plan(options), output)
     click.echo(f"Wrote {output}")
 
 
-COMMANDS = (run, board, submit, report, sweep, clean, ledger)
+COMMANDS = (run, board, submit, tables, report, sweep, clean, ledger)

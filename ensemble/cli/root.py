@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from oof import progress
-from oof.errors import OutfoldError
+from oof.errors import OutfoldError, UserCodeError
 
 PATH = click.Path(path_type=Path)
 
@@ -18,6 +18,8 @@ class Commands(click.Group):
         progress.to_stderr()
         try:
             return super().invoke(ctx)
+        except UserCodeError as error:
+            raise click.ClickException(str(error)) from error
         except OutfoldError as error:
             raise click.ClickException(" ".join(str(error).splitlines())) from error
         except BrokenPipeError:

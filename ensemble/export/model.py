@@ -1,10 +1,7 @@
-"""The exported folder: what every task's has in common."""
+"""An opened export: what every task's has in common."""
 
-import json
-import shutil
-import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Generic, TypeAlias, TypeVar
@@ -12,22 +9,23 @@ from typing import Any, Generic, TypeAlias, TypeVar
 import polars as pl
 from pydantic import BaseModel
 
-from ensemble.tasks import task_named
-from oof import plugins
+from ensemble.export.base_models import SavedModels
+from ensemble.export.folder import SPEC
 from oof.arrays import Array
 from oof.data.files import read_sheet
 from oof.data.images import list_images
-from oof.data.metadata import Feature, Metadata, feature_matrix
+from oof.data.metadata import Metadata
 from oof.data.names import locate, pick
 from oof.errors import OutfoldError, some
-from oof.store import checksums
+from oof.models.samples import Samples, read_samples
+from oof.store import digest_files
 
-FORMAT = 1
-CARD, CONTENTS = "model.json", "export.json"
 Paths: TypeAlias = str | PathLike[str] | Sequence[str | PathLike[str]]
 
 
-class Card(BaseModel):
+class ExportSpec(BaseModel):
+    """What turns the base models' predictions into a submission. Each task adds its own."""
+
     task: str
     id: str
     header: tuple[str, ...]
@@ -36,15 +34,16 @@ class Card(BaseModel):
         return pl.DataFrame({name: ids if name == self.id else cells for name in self.header})
 
     def write(self, folder: Path) -> None:
-        (folder / CARD).write_text(self.model_dump_json(indent=1), encoding="utf-8")
+        (folder / SPEC).write_text(self.model_dump_json(indent=1), encoding="utf-8")
 
 
-C = TypeVar("C", bound=Card)
+S = TypeVar("S", bound=ExportSpec)
 
 
-class Model(ABC, Generic[C]):
-    def __init__(self, folder: Path, card: type[C]) -> None:
-        self.folder, self.card = folder, card.model_validate_json((folder / CARD).read_bytes())
+class ExportedModel(ABC, Generic[S]):
+    def __init__(self, folder: Path, spec: type[S]) -> None:
+        self.folder, self.spec = folder, spec.model_validate_json((folder / SPEC).read_bytes())
+        self.base = SavedModels.open(folder)
 
     @abstractmethod
     def predict(
@@ -66,57 +65,38 @@ class Model(ABC, Generic[C]):
                 f"was given {some(tables) or 'none'}; pass each as --table NAME={form}"
             )
 
-    def _features(self, features: Sequence[Feature], metadata: Paths, ids: Sequence[str]) -> Array:
-        sheets = [read_sheet(path, self.card.id) for path in as_paths(metadata)]
-        return feature_matrix(features, Metadata(sheets, self.card.id), ids)
+    def _metadata(self, given: Paths) -> Metadata:
+        id_column = self.base.index.id or self.spec.id
+        sheets = [read_sheet(path, id_column) for path in as_paths(given)]
+        return Metadata(sheets, id_column, image=self.base.index.image)
 
-    def _images_for(self, ids: Sequence[str], files: Mapping[str, Path]) -> list[Path]:
+    def _samples(
+        self,
+        ids: list[str],
+        files: Mapping[str, Path],
+        metadata: Metadata,
+        mask_sizes: Array | None = None,
+    ) -> Samples:
+        def find(names: Sequence[str]) -> list[Path]:
+            return self._images_for(names, files) if self.base.index.reads_images else []
+
+        if not ids and not self.base.index.reads_images:
+            raise OutfoldError(f"{self.folder}: there is nothing to predict; pass --metadata")
+        columns = self.base.index.numeric
+        return read_samples(ids, metadata, columns, find, each_digest, mask_sizes)
+
+    def _images_for(self, names: Sequence[str], files: Mapping[str, Path]) -> list[Path]:
         if not files:
-            raise OutfoldError(f"{self.folder}: this model has networks; pass --images")
-        at, paths = locate(ids, list(files)), list(files.values())
+            raise OutfoldError(f"{self.folder}: this model reads images; pass --images")
+        distinct = list(dict.fromkeys(names))
+        at, paths = locate(distinct, list(files)), list(files.values())
         if (at < 0).any():
-            raise OutfoldError(f"no image for {some(pick(ids, at < 0))}; add its folder")
-        return [paths[row] for row in at]
+            raise OutfoldError(f"no image for {some(pick(distinct, at < 0))}; add its folder")
+        return [paths[row] for row in at[locate(names, distinct)]]
 
 
-def load(folder: str | PathLike[str]) -> Model:
-    """Open a folder that `outfold export` wrote."""
-    folder = Path(folder)
-    try:
-        contents = json.loads((folder / CONTENTS).read_bytes())
-        found = contents["format"]
-    except (OSError, ValueError, KeyError) as error:
-        raise OutfoldError(f"{folder}: not an export; make one with `outfold export`") from error
-    if found != FORMAT:
-        raise OutfoldError(
-            f"{folder}: this export has format {found}, not {FORMAT}; upgrade outfold"
-        )
-    present = checksums(folder)
-    if damaged := [name for name, key in contents["files"].items() if present.get(name) != key]:
-        raise OutfoldError(f"{folder}: {some(damaged)} missing or damaged; copy the export again")
-    return plugins.load(task_named(contents["task"]).model)(folder)
-
-
-def fold_folder(export: Path, position: int, fold: int) -> Path:
-    return export / "networks" / str(position) / f"fold-{fold}"
-
-
-def check_destination(folder: Path) -> None:
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise OutfoldError(f"{folder}: already exists; export to a new or empty folder")
-
-
-def write_export(folder: Path, task: str, fill: Callable[[Path], None]) -> None:
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
-        draft = Path(scratch) / "export"
-        draft.mkdir()
-        fill(draft)
-        contents = {"format": FORMAT, "task": task, "files": checksums(draft)}
-        (draft / CONTENTS).write_text(json.dumps(contents, indent=1))
-        if folder.exists():
-            folder.rmdir()
-        shutil.move(draft, folder)
+def each_digest(paths: Sequence[Path]) -> list[str]:
+    return [digest_files([path]) for path in paths]
 
 
 def as_paths(given: Paths) -> list[Path]:

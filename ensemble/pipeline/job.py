@@ -1,7 +1,7 @@
-"""What the commands need of a recipe's job. Each kind of task fills in the rest."""
+"""What the commands need of a recipe's job. Each kind of task adds its second level."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -10,56 +10,107 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, TypeAdapter
 
+from ensemble.export.base_models import save_models
 from ensemble.pipeline.job_data import JobData
+from ensemble.pipeline.options import Workspace
+from ensemble.pipeline.reading import DataReader
 from ensemble.pipeline.recipe import Recipe
-from ensemble.pipeline.sharing import Shared
-from ensemble.stacking.board import Board
+from ensemble.pipeline.task import Task
+from ensemble.selection.board import Board
+from ensemble.selection.judge import Judge, Trial
 from ensemble.submissions.sample import Sample
 from oof.arrays import Array
 from oof.data.names import locate
+from oof.errors import OutfoldError, some, suggest
 from oof.metrics import Metric, Resampler, Scores
 from oof.store import Stage
 
 BOARD, DECISION, HELD_OUT = "board.json", "decision.json", "held_out.npy"
 
 
-class Job(JobData, ABC):
+class Job(ABC):
     schema: ClassVar[type[Recipe]]
+    reader: ClassVar[type[DataReader]] = DataReader
 
-    @property
-    @abstractmethod
-    def stages(self) -> Sequence[Stage]:
-        """What `submission` and `export` read. The last one calls `save_verdict`."""
+    def __init__(self, recipe: Any, task: Task, workspace: Workspace, data: JobData) -> None:
+        self.recipe, self.task, self.data, self.shared = recipe, task, data, data.shared
+        self.options, self.store = workspace.options, workspace.store
+        self.workers, self._early = workspace.workers, workspace.early
+        self.metric_name: str = recipe.data.metric
 
-    @property
     @abstractmethod
-    def shared(self) -> Shared:
-        """The rows that the board is scored on, and the base models that cover them."""
+    def second_level(self) -> Sequence[Stage]:
+        """The stages after the base models'. The one named "board" calls `save_verdict`."""
 
     @property
     @abstractmethod
     def metric(self) -> Metric: ...
 
     @abstractmethod
-    def check_submittable(self) -> None:
-        """Refuse, before any work is done, a recipe that cannot end in a submission."""
-
-    @abstractmethod
     def submission(self, probabilities: bool) -> pl.DataFrame: ...
 
     @abstractmethod
     def export(self, folder: Path) -> None:
-        """Write what this task's `Model` opens."""
+        """Write what this task's `ExportedModel` opens."""
 
-    def export_stages(self) -> Sequence[Stage]:
-        """What `export` reads beside `stages`. Refuses a recipe that cannot be exported."""
-        return ()
+    @cached_property
+    def stages(self) -> dict[str, Stage]:
+        """Those whose folders the commands read, by name."""
+        tables = (stage for plan in self.data.plans.values() for stage in (plan.oof, plan.test))
+        return {s.name: s for s in (*self._early, *filter(None, tables), *self.second_level())}
 
     @property
     def goals(self) -> list[Stage]:
-        """The stages, after those that were made to plan them."""
-        planned = self.stages
-        return [*self.early, *planned]
+        return [*self._early, *self.stages.values()]
+
+    def folder(self, stage: str) -> Path:
+        return self.store.folder(self.stages[stage])
+
+    def oof_stages(self, names: Collection[str]) -> tuple[Stage, ...]:
+        return tuple(filter(None, (self.data.plans[name].oof for name in names)))
+
+    def test_stages(self, names: Collection[str]) -> tuple[Stage, ...]:
+        return tuple(filter(None, (self.data.plans[name].test for name in names)))
+
+    def export_stages(self) -> Sequence[Stage]:
+        """What `export` reads beside `stages`."""
+        plans = self.data.plans.values()
+        return [stage for plan in plans for stage in (*plan.final_fits, *plan.shared.values())]
+
+    def export_models(self, folder: Path, names: Collection[str]) -> None:
+        """Those of the named base models that outfold trained."""
+        data, models = self.data, self.recipe.trained
+        plans = {name: data.plans[name] for name in names if name in models}
+        image = self.recipe.data.image
+        save_models(folder, models, plans, data.train, self.store, data.labels.id, image)
+
+    def published(self) -> dict[str, Path]:
+        """The folders of base predictions that a user may want, by name."""
+        return {name: self.folder(name) for name, s in self.stages.items() if s.kind == "tables"}
+
+    def write_tables(self, folder: Path) -> list[Path]:
+        """Write the chosen candidate's OOF and test predictions, as a recipe imports them."""
+        raise OutfoldError(f"{self.options.recipe}: the {self.task.name} task has no tables")
+
+    @property
+    def input_paths(self) -> list[Path]:
+        return [self.options.recipe, self.data.fold_file, *self.recipe.paths()]
+
+    def check_submittable(self) -> None:
+        """Refuse, before any work is done, a recipe that cannot end in a submission."""
+        recipe = self.options.recipe
+        if lacking := [name for name, base in self.recipe.imported.items() if not base.test]:
+            raise OutfoldError(f"{recipe}: {some(lacking)} has no test predictions; add `test`")
+        if not self.data.is_predictable:
+            raise OutfoldError(f"{recipe}: no test rows; set [data] test_images")
+
+    def label_positions(self, names: Sequence[str], key: str) -> list[int]:
+        labels = self.data.truth.labels
+        for name in names:
+            if name not in labels:
+                hint = suggest(name, labels)
+                raise OutfoldError(f"{self.options.recipe}: {key}: no label {name!r}; {hint}")
+        return locate(names, labels).tolist()
 
     @property
     def scored_truth(self) -> Array:
@@ -70,6 +121,28 @@ class Job(JobData, ABC):
     def resampler(self) -> Resampler:
         return Resampler(self.shared.folds, self.shared.groups)
 
+    def judge(
+        self,
+        candidates: Mapping[str, Array],
+        loss: Metric | None,
+        rules: Mapping[str, Callable[..., Sequence[Any]]],
+        meeting: str | None = None,
+    ) -> tuple[Board, Trial]:
+        status, y, name = self.shared.status, self.scored_truth, self.metric_name
+        with self.workers.local() as pool:
+            return Judge(
+                candidates,
+                status,
+                y,
+                self.resampler,
+                name,
+                self.metric,
+                loss,
+                rules,
+                pool.map,
+                meeting,
+            ).verdict(self.recipe.stack.choose)
+
     def rescored(self, ids: list[str], groups: Array | None) -> Scores:
         """The chosen candidate's cross-fitted score on some of the shared rows."""
         rows = locate(ids, self.shared.truth.ids)
@@ -77,25 +150,22 @@ class Job(JobData, ABC):
         return self.metric.resampled(self.scored_truth[rows], self.held_out()[rows], resampler)
 
     def save_verdict(self, out: Path, board: Board, decision: BaseModel, held_out: Array) -> None:
-        """What the last stage writes."""
         (out / BOARD).write_text(board.model_dump_json(indent=1), encoding="utf-8")
         (out / DECISION).write_text(decision.model_dump_json(), encoding="utf-8")
         np.save(out / HELD_OUT, held_out)
 
     def board(self) -> Board:
-        return Board.model_validate_json(self._verdict(BOARD).read_bytes())
+        return Board.model_validate_json((self.folder("board") / BOARD).read_bytes())
 
     def decision(self, kind: Any) -> Any:
-        return TypeAdapter(kind).validate_json(self._verdict(DECISION).read_bytes())
+        return TypeAdapter(kind).validate_json((self.folder("board") / DECISION).read_bytes())
 
     def held_out(self) -> Array:
         """What the metric scores for each scored row, with every choice cross-fitted."""
-        return np.load(self._verdict(HELD_OUT))
-
-    def _verdict(self, name: str) -> Path:
-        return self.store.folder(self.stages[-1]) / name
+        return np.load(self.folder("board") / HELD_OUT)
 
     def layout(self, columns: Sequence[str]) -> dict[str, Any]:
         """A submission's id column and header: the sample's, or else the labels' id and these."""
-        sample = self.sample or Sample((self.labels.id, *columns), self.labels.id, [])
+        id_column = self.data.labels.id
+        sample = self.data.sample or Sample((id_column, *columns), id_column, [])
         return {"task": self.task.name, "id": sample.id, "header": tuple(sample.header)}

@@ -1,17 +1,12 @@
-"""From a command's options to the job that its recipe describes."""
+"""The options of a run, and the work folder and the workers that they name."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from ensemble.pipeline.recipe import read_toml, validate
-from ensemble.tasks import TASKS
-from oof import plugins
-from oof.store import Store
-
-if TYPE_CHECKING:
-    from ensemble.pipeline.job import Job
+from ensemble.pipeline import runner
+from ensemble.pipeline.workers import Workers
+from oof.store import Stage, Store
 
 
 @dataclass(frozen=True)
@@ -25,15 +20,22 @@ class Options:
     scheduler: str | None = None
     dry_run: bool = False
 
-    @property
-    def store(self) -> Store:
-        return Store((self.workdir or self.recipe.parent / "outfold-work").absolute())
 
-    def open(self) -> "Job":
-        raw = read_toml(self.recipe, self.overrides)
-        data = raw.get("data")
-        # With no valid task, any schema will report it.
-        task = TASKS.get(str(data.get("task")) if isinstance(data, dict) else "", TASKS["binary"])
-        plugins.search_in(self.recipe.absolute().parent)
-        kind = plugins.load(task.job)
-        return kind(validate(kind.schema, raw, self.recipe), self)
+class Workspace:
+    """Where a job's stages are kept, and who makes them."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.store = Store((options.workdir or options.recipe.parent / "outfold-work").absolute())
+        code = options.recipe.absolute().parent
+        self.workers = Workers(self.store.root, code, options.jobs, options.scheduler)
+        self.early: list[Stage] = []
+
+    def make_early(self, stage: Stage) -> Path | None:
+        """The folder of a stage that others are planned from. A dry run may have none."""
+        self.early.append(stage)
+        if not self.options.dry_run:
+            runner.run([stage], self.store, self.workers)
+        elif not self.store.has(stage):
+            return None
+        return self.store.folder(stage)

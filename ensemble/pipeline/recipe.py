@@ -14,16 +14,18 @@ from pydantic import (
     model_validator,
 )
 
-from ensemble.tasks import task_named
-from oof.errors import OutfoldError
+from oof.errors import OutfoldError, suggest
 from oof.folds.splitters import MAX_FOLDS
-from oof.settings import OneOrMore, RecipePath, Settings, closest
+from oof.models.base import ImportedModel, TrainedModel
+from oof.models.registry import kinds_for
+from oof.settings import OneOrMore, RecipePath, Settings, closest, describe
 
 
 class DataSettings(Settings):
     task: str
     labels: RecipePath
     id: str | None = None
+    image: str | None = None
     target: OneOrMore[str] = ()
     separator: str | None = Field(None, min_length=1)
     classes: tuple[str, ...] = ()
@@ -31,16 +33,17 @@ class DataSettings(Settings):
     test_images: OneOrMore[RecipePath] = ()
     metadata: OneOrMore[RecipePath] = ()
     sample_submission: RecipePath | None = None
-    metric: str | None = None
+    metric: str = ""  # the task's default is filled in as the recipe is read
 
-    @model_validator(mode="after")
-    def _metric_fits_task(self) -> Self:
-        task_named(self.task).check_metric(self.metric_name)
-        return self
 
-    @property
-    def metric_name(self) -> str:
-        return self.metric or task_named(self.task).default_metric
+class ExtraSettings(Settings):
+    """Labelled rows that train every fold, and are never scored."""
+
+    labels: RecipePath
+    id: str | None = None
+    target: OneOrMore[str] = ()
+    images: OneOrMore[RecipePath] = ()
+    metadata: OneOrMore[RecipePath] = ()
 
 
 class FoldSettings(Settings):
@@ -53,19 +56,50 @@ class FoldSettings(Settings):
 
 
 class Recipe(Settings):
-    """Each kind of job adds its own `base`, `stack` and `decide`."""
+    """Each kind of job says which models go in `base`, and adds its `stack` and `decide`."""
 
     data: DataSettings
+    extra: dict[str, ExtraSettings] = Field(default_factory=dict)
     folds: FoldSettings = FoldSettings()
+    base: dict[str, Any]
+
+    @model_validator(mode="after")
+    def _models_find_each_other(self) -> Self:
+        trained = self.trained
+        if self.extra and not trained:
+            raise ValueError("[extra] rows only train, and no model here is trained; remove them")
+        for name, model in trained.items():
+            for teacher in model.pseudo_labels:
+                if teacher in self.imported:
+                    raise ValueError(
+                        f"base.{name}.pseudo_labels: {teacher!r} is imported, and its test "
+                        "predictions know every fold's labels; name a model that is trained here"
+                    )
+                if teacher not in trained:
+                    hint = suggest(teacher, trained)
+                    raise ValueError(f"base.{name}.pseudo_labels: no model {teacher!r}; {hint}")
+            try:
+                self.base[name] = model.linked(trained)
+            except ValueError as error:
+                raise ValueError(f"base.{name}.{error}") from error
+        return self
+
+    @property
+    def trained(self) -> dict[str, TrainedModel]:
+        return {name: base for name, base in self.base.items() if isinstance(base, TrainedModel)}
+
+    @property
+    def imported(self) -> dict[str, Any]:
+        return {name: base for name, base in self.base.items() if isinstance(base, ImportedModel)}
 
 
-def one_of(*kinds: type[Settings]) -> BeforeValidator:
+def model_for(target: str) -> BeforeValidator:
     """Check a [base.NAME] table as the kind of model that it looks most like."""
 
     def check(given: Any, info: ValidationInfo) -> Settings:
         if not isinstance(given, dict):
             raise ValueError("each base model is a table of its own, as in [base.resnet]")
-        return closest(kinds, given).model_validate(given, context=info.context)
+        return closest(kinds_for(target), given).model_validate(given, context=info.context)
 
     return BeforeValidator(check)
 
@@ -93,18 +127,6 @@ def validate(schema: type[R], raw: dict[str, Any], path: Path) -> R:
         return schema.model_validate(raw, context={"folder": path.absolute().parent})
     except ValidationError as error:
         raise OutfoldError(f"{path}: {describe(error)}") from error
-
-
-def describe(error: ValidationError) -> str:
-    first = error.errors()[0]
-    # Pydantic also lists which member of a union it tried.
-    keys = [str(part) for part in first["loc"] if isinstance(part, str) and "[" not in part]
-    place = ".".join(key for key in keys if key not in ("bool", "str", "float", "int"))
-    if first["type"] == "missing":
-        return f"{place} is missing; add it"
-    message = first["msg"].removeprefix("Value error, ")
-    given = "" if first["type"] == "value_error" else f", not {first['input']!r}"
-    return f"{place + ': ' if place else ''}{message[0].lower()}{message[1:]}{given}"
 
 
 def parse_value(text: str) -> Any:

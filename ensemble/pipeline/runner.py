@@ -8,39 +8,23 @@ from contextlib import ExitStack
 
 from ensemble.pipeline.workers import Workers
 from oof.errors import OutfoldError
-from oof.store import Stage, Store
+from oof.store import Stage, Store, walk
 
 log = logging.getLogger("outfold")
 
 
-def walk(goals: Iterable[Stage], store: Store | None = None) -> list[Stage]:
-    """The goals and all that they need, needs first. With a store, only what must be made:
-    what lies behind a finished stage is not looked at."""
-    seen: set[str] = set()
-    found: list[Stage] = []
-
-    def visit(stage: Stage) -> None:
-        if stage.key not in seen:
-            seen.add(stage.key)
-            if not (store and store.has(stage)):
-                for need in stage.needs:
-                    visit(need)
-                found.append(stage)
-
-    for goal in goals:
-        visit(goal)
-    return found
-
-
 def run(goals: Iterable[Stage], store: Store, workers: Workers) -> int:
     """Make what is missing, and return how many stages that was."""
-    waiting = walk(goals, store)
+    goals = list(goals)
+    for stage in walk(goals):
+        store.migrate(stage)
+    waiting = walk(goals, store.has)
     total, start = len(waiting), time.monotonic()
 
     def finish(stage: Stage) -> None:
         waiting.remove(stage)
         minutes, seconds = divmod(round(time.monotonic() - start), 60)
-        log.info(f"[{total - len(waiting)}/{total} {minutes}:{seconds:02}] {stage.title}")
+        log.info(f"[{total - len(waiting)}/{total} {minutes}:{seconds:02}] {stage.name}")
 
     with ExitStack() as open_pool:
         processes = 0
@@ -52,7 +36,7 @@ def run(goals: Iterable[Stage], store: Store, workers: Workers) -> int:
                 finish(light)
                 continue
             more = f" and {len(ready) - 1} more" if ready[1:] else ""
-            log.info(f"Starting {ready[0].title}{more}")
+            log.info(f"Starting {ready[0].name}{more}")
             # Workers take seconds to import Keras, so they stay for as long as they suit the work.
             if (wanted := workers.processes_for(len(ready))) != processes:
                 open_pool.close()

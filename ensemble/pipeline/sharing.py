@@ -1,23 +1,23 @@
 """The rows and folds that a job's base tables share."""
 
 import logging
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from ensemble.pipeline.job_data import JobData
 from oof.arrays import Array
 from oof.folds.registry import renumber, split_groups
+from oof.models.base import NO_FOLD, NO_ROW, ImportedModel, Model, Plan
 from oof.tables import Status, merging
 from oof.targets import Truth
 
-NO_ROW, NO_FOLD = -1, -2
 log = logging.getLogger("outfold")
 
 
 @dataclass(frozen=True)
 class Shared:
+    rows: Array  # their positions among the job's scored rows
     truth: Truth
     folds: Array
     groups: Array | None
@@ -31,38 +31,49 @@ class Shared:
             return [f"part {number + 1}" for number in range(self.folds.max() + 1)]
         return [f"fold {number}" for number in self.registered]
 
+    @property
+    def all_foreign(self) -> bool:
+        return self.foreign == len(self.status)
+
+    def within(self, plan: Plan) -> Array:
+        """Where each of these rows stands in a model's OOF predictions."""
+        return (np.cumsum(plan.folds != NO_ROW) - 1)[self.rows]
+
+
+def covered_by_all(models: Mapping[str, Model], plans: Mapping[str, Plan]) -> Array:
+    """For each scored row, whether every model with OOF predictions has one."""
+    covered = {name: plan.folds != NO_ROW for name, plan in plans.items() if plan.oof}
+    partial = [name for name in covered if getattr(models[name], "partial", True)]
+    return merging.shared_rows(covered, partial)
+
 
 def share(
-    job: JobData,
-    trained: Mapping[str, Collection[int]],
-    stated: Mapping[str, Array],
-    adoptable: Callable[[Array], Array | None] = lambda rows: None,
+    models: Mapping[str, Model],
+    plans: Mapping[str, Plan],
+    truth: Truth,
+    groups: Array | None,
+    rows: Array,
+    folds: Array | None,
+    split_anew: Callable[[Array | None], Array],
 ) -> Shared:
-    """`trained` holds the folds that each of our models trains. `stated` holds, for each
-    imported table, the fold that it gives each row of the truth, or NO_ROW or NO_FOLD."""
-    base = job.recipe.base
-    covered = {name: np.isin(job.folds, list(folds)) for name, folds in trained.items()}
-    covered |= {name: folds != NO_ROW for name, folds in stated.items()}
-    rows = merging.shared_rows(covered, [*trained, *(n for n in stated if base[n].partial)])
-    groups = None if job.groups is None else renumber(job.groups[rows])
-
-    # Folds of some rows only are not saved, since fuller tables may bring their own.
-    registered = trained or rows.all() or job.saved_folds is not None
-    folds = job.folds[rows] if registered else adoptable(rows)
-    status: dict[str, Status] = dict.fromkeys(trained, "verified")
-    for name, own in stated.items():
-        known = None if NO_FOLD in own[rows] else own[rows]
-        status[name] = merging.status(known, folds)
-        if known is not None and (cut := split_groups(known, groups)):
-            log.warning(f"{name}: its folds split {cut}, so its score is too good")
+    """`folds` are those of the shared `rows`, if they have any."""
+    groups = None if groups is None else renumber(groups[rows])
+    status: dict[str, Status] = {}
+    for name, plan in plans.items():
+        if plan.oof:
+            known = None if NO_FOLD in plan.folds[rows] else plan.folds[rows]
+            status[name] = merging.status(known, folds) if not plan.fits else "verified"
+            if known is not None and (cut := split_groups(known, groups)):
+                log.warning(f"{name}: its folds split {cut}, so its score is too good")
     numbers = None
     if folds is not None and np.ptp(folds):
         numbers = np.unique(folds)
     else:
-        folds = job.split(job.strata[rows], groups)
+        folds = split_anew(groups)
         log.info(f"Splitting these rows into {folds.max() + 1} folds for the second level")
 
-    apart = [name for name in status if status[name] == "foreign" and not base[name].stack]
-    order = [name for name in base if name in status and name not in apart] + apart
-    status = {name: status[name] for name in order}
-    return Shared(job.truth.take(rows), renumber(folds), groups, status, len(apart), numbers)
+    stacked = {n for n, model in models.items() if isinstance(model, ImportedModel) and model.stack}
+    apart = [name for name in status if status[name] == "foreign" and name not in stacked]
+    status = {name: status[name] for name in sorted(status, key=apart.__contains__)}
+    at = np.flatnonzero(rows)
+    return Shared(at, truth.take(at), renumber(folds), groups, status, len(apart), numbers)

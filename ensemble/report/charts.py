@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from ensemble.pipeline.ledger import Record
 from ensemble.report.findings import Curve
-from ensemble.stacking.board import Board
+from ensemble.selection.board import Board
 from oof.arrays import Array
 from oof.terminal import printable
 

@@ -7,6 +7,8 @@ from oof.arrays import Array
 from oof.metrics import Scores
 from oof.threads import Each
 
+MISTAKES, THUMBNAIL = 12, (160, 160)
+
 
 @dataclass(frozen=True)
 class Mistake:

@@ -17,7 +17,6 @@ from PIL import Image
 
 from ensemble.pipeline import ledger
 from ensemble.pipeline.job import Job
-from ensemble.pipeline.runner import walk
 from ensemble.report import charts
 from ensemble.report.findings import Curve, Findings
 from oof import plugins
@@ -26,6 +25,7 @@ from oof.data.names import pick
 from oof.errors import OutfoldError
 from oof.folds.counts import fold_counts
 from oof.folds.registry import fingerprint
+from oof.store import walk
 from oof.terminal import figure
 
 
@@ -54,7 +54,7 @@ def render(job: Job) -> str:
             mistakes=found.mistakes,
             soundness=_soundness(job, found),
             shared=job.shared,
-            labelled=len(job.truth.ids),
+            labelled=len(job.data.truth.ids),
             fingerprint=fingerprint(truth.ids, folds),
             balance=fold_counts(truth, folds),
         )
@@ -83,12 +83,12 @@ def _models(found: Findings) -> list[Chart]:
 
 
 def _losses(job: Job, found: Findings) -> list[Chart]:
-    ids, folds, metric = job.shared.truth.ids, job.shared.folds, job.data.metric_name
+    ids, folds, metric = job.shared.truth.ids, job.shared.folds, job.metric_name
     by_fold = {}
     for fold, name in enumerate(job.shared.fold_names):
         own = pick(ids, folds == fold)
         with suppress(OutfoldError):  # a fold with no positives has no AUC
-            scores = job.rescored(own, job.groups_of(own))
+            scores = job.rescored(own, job.data.groups_of(own))
             if np.isfinite(scores.score()):
                 by_fold[name] = (scores.score(), *scores.interval())
     unscored = [name for name in job.shared.fold_names if name not in by_fold]
@@ -131,13 +131,13 @@ def _soundness(job: Job, found: Findings) -> list[Chart]:
 def _histories(job: Job) -> dict[str, dict[str, list[Curve]]]:
     """For each loss that training recorded, each model's curves."""
     histories: dict[str, dict[str, list[Curve]]] = defaultdict(lambda: defaultdict(list))
-    for stage in walk(job.stages):
+    for stage in walk(job.goals):
         path = job.store.folder(stage) / "history.json"
         epochs = json.loads(path.read_bytes()).get("epochs", []) if path.exists() else []
         for name in epochs[0] if epochs else ():
             if "loss" in name:
                 values = np.array([epoch[name] for epoch in epochs], float)
-                model = stage.title.rpartition(" fold ")[0] or stage.title
+                model = stage.name.rpartition(" fold ")[0] or stage.name
                 histories[name.replace("_", " ")][model].append(
                     Curve(np.arange(len(values)) + 1, values)
                 )

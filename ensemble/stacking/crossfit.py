@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from ensemble.decisions.goal import Goal
 from ensemble.decisions.rules import splits
 from ensemble.stacking.averages import hill_climb, rank_knots
 from ensemble.stacking.basis import Basis
 from ensemble.stacking.inputs import Inputs
 from ensemble.stacking.stack import Stack, averages, bagged, blended, learnt, merge_inputs
-from ensemble.tasks.tables import Goal
 from oof import progress
 from oof.arrays import Array
 from oof.learners import Learner

@@ -34,6 +34,9 @@ def gather(
     covered = np.zeros((len(tables), 1, len(labels)), bool)
     position = {label: column for column, label in enumerate(labels)}
     for table, (own, predictions) in enumerate(tables.values()):
+        if own != labels:  # a helper target trains its model, and goes no further
+            kept = [at for at, label in enumerate(own) if label in position]
+            own, predictions = [own[at] for at in kept], predictions[:, kept]
         columns = slice(None) if own == labels else [position[label] for label in own]
         values[table][:, columns], covered[table][:, columns] = predictions, True
     if not covered.all():

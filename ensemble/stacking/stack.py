@@ -13,7 +13,7 @@ from ensemble.stacking.basis import Basis
 from ensemble.stacking.inputs import Inputs
 from oof.arrays import Array
 from oof.errors import OutfoldError
-from oof.learners import LEARNERS, Features, Learner
+from oof.learners import Features, Learner, describe_learner, make_learner
 from oof.targets import Target
 from oof.threads import Each
 
@@ -61,16 +61,16 @@ class Stack:
         return made
 
     def save(self, folder: Path) -> None:
-        """Outside estimators have no safe format, and are left out."""
         folder.mkdir(exist_ok=True)
-        kept = [name for name, learner in self.learners.items() if learner.exportable]
-        seeds = {name: len(self.models[name]) for name in kept}
-        (folder / "stack.json").write_text(json.dumps({"own": self.own, "seeds": seeds}))
+        seeds = {name: len(models) for name, models in self.models.items()}
+        learners = {name: describe_learner(learner) for name, learner in self.learners.items()}
+        about = {"own": self.own, "seeds": seeds, "learners": learners}
+        (folder / "stack.json").write_text(json.dumps(about))
         np.savez(folder / "averages.npz", knots=self.knots, hill=self.hill)
         np.savez(folder / "blend.npz", **vars(self.basis))
         if self.merge:
             np.savez(folder / "merge.npz", **vars(self.merge))
-        for name in kept:
+        for name in self.learners:
             for seed, model in enumerate(self.models[name]):
                 (folder / f"{name}-{seed}").mkdir(exist_ok=True)
                 self.learners[name].save(model, folder / f"{name}-{seed}")
@@ -80,7 +80,10 @@ class Stack:
         """With only the learners that `chosen` needs, since their libraries are slow to import."""
         about = json.loads((folder / "stack.json").read_bytes())
         arrays = {file.stem: dict(np.load(file)) for file in folder.glob("*.npz")}
-        learners = {name: LEARNERS[name]() for name in _learners_behind(chosen, about["seeds"])}
+        learners = {}
+        for name in _learners_behind(chosen, about["seeds"]):
+            which, settings = about.get("learners", {}).get(name, (name, {}))  # format 1 has none
+            learners[name] = make_learner(which, {which: settings})[1]
         models = {
             name: [learner.load(folder / f"{name}-{seed}") for seed in range(about["seeds"][name])]
             for name, learner in learners.items()

@@ -1,18 +1,16 @@
 """The sample submission, which sets the header, the ids and their order."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
 from ensemble.submissions.checks import id_problems, layout_problems
-from ensemble.tasks import Task
 from oof.data.files import read_sheet
-from oof.data.labels import guess_id
 from oof.data.sheet import UNNAMED, Sheet
 from oof.errors import OutfoldError
-from oof.targets import Truth
+from oof.targets.labels import guess_id
 
 
 @dataclass(frozen=True)
@@ -38,13 +36,13 @@ class Sample:
     def id_in(self, submission: Sheet) -> str:
         return submission.lookup(self.id) or guess_id(submission)
 
-    def problems(self, submission: Sheet, task: Task, truth: Truth | None) -> list[str]:
+    def problems(self, submission: Sheet, cell_problems: Callable[[Sheet], list[str]]) -> list[str]:
         id_column = self.id_in(submission)
         separator = self.sheet.dialect.separator if self.sheet and self.sheet.dialect else ","
         problems = layout_problems(submission, self.header, separator)
         problems += id_problems(submission.text(id_column), self.ids)
         cells = without(submission, id_column)
-        return problems + (task.cell_problems(cells, truth) if cells.columns else [])
+        return problems + (cell_problems(cells) if cells.columns else [])
 
 
 def without(sheet: Sheet, id_column: str) -> Sheet:

@@ -1,18 +1,11 @@
-"""Kinds of task, a file each: their target, metrics, decisions and submission format."""
+"""Kinds of task, a folder each: their recipe, job, second level, export, findings and demo."""
 
-from ensemble.tasks.base import Task
-from ensemble.tasks.binary import BinaryTask
-from ensemble.tasks.multiclass import MulticlassTask
-from ensemble.tasks.multilabel import MultilabelTask
-from ensemble.tasks.ordering import OrderingTask
-from ensemble.tasks.regression import RegressionTask
-from ensemble.tasks.segmentation import SegmentationTask
-from ensemble.tasks.tables import TableTask
+from ensemble.pipeline.task import Task
+from ensemble.tasks.ordering.task import OrderingTask
+from ensemble.tasks.segmentation.task import SegmentationTask
+from ensemble.tasks.tables import TABLE_TASKS, TableTask
 from oof.errors import OutfoldError, suggest
 
-TABLE_TASKS: dict[str, TableTask] = {
-    task.name: task for task in (MultilabelTask(), MulticlassTask(), BinaryTask(), RegressionTask())
-}
 TASKS: dict[str, Task] = {
     **TABLE_TASKS,
     "segmentation": SegmentationTask(),
@@ -26,4 +19,4 @@ def task_named(name: str) -> Task:
     return TASKS[name]
 
 
-__all__ = ["TABLE_TASKS", "TASKS", "Task", "task_named"]
+__all__ = ["TASKS", "TableTask", "Task", "task_named"]

@@ -1,7 +1,7 @@
 """True masks, from image files or run-length codes, and predicted ones from other people."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -43,6 +43,10 @@ class Masks:
     def take(self, rows: Array) -> "Masks":
         return Masks(pick(self.codes, rows), self.sizes[rows], self.areas[rows])
 
+    def followed_by(self, other: "Masks") -> "Masks":
+        sizes, areas = np.vstack([self.sizes, other.sizes]), np.r_[self.areas, other.areas]
+        return Masks(self.codes + other.codes, sizes, areas)
+
     @classmethod
     def read(cls, sheet: Sheet, column: str, sizes: Array | None = None) -> Self:
         """From a column of codes, or of files. `sizes` are those of the images.
@@ -62,15 +66,20 @@ class Masks:
         return cls(codes, sizes, np.array([run_length.area(each) for each in runs]))
 
     @classmethod
-    def _from_files(cls, files: Sequence[Path], sizes: Array | None) -> Self:
-        rows = []
-        for row, file in enumerate(files):
-            mask = read_mask(file)
-            if sizes is not None:
-                require_size(file, mask, sizes[row])
-            rows.append((run_length.encode(mask), mask.shape, mask.sum()))
+    def of(cls, masks: Iterable[Array]) -> Self:
+        rows = [(run_length.encode(mask), mask.shape, mask.sum()) for mask in masks]
         codes, shapes, areas = zip(*rows, strict=True)
         return cls(list(codes), np.array(shapes), np.array(areas))
+
+    @classmethod
+    def _from_files(cls, files: Sequence[Path], sizes: Array | None) -> Self:
+        def checked(row: int) -> Array:
+            mask = read_mask(files[row])
+            if sizes is not None:
+                require_size(files[row], mask, sizes[row])
+            return mask
+
+        return cls.of(map(checked, range(len(files))))
 
     def save(self, file: Path) -> None:
         height, width = self.sizes.T

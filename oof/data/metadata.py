@@ -1,6 +1,6 @@
 """Columns about the rows, such as a patient or a depth, from the labels file or other files."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,11 +8,10 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
-from oof.arrays import Array
+from oof.arrays import Array, quantile_bins
 from oof.data.names import encode, locate, pick
-from oof.data.sheet import MISSING, Sheet
+from oof.data.sheet import MISSING, UNNAMED, Sheet
 from oof.errors import OutfoldError, some, suggest
-from oof.targets.regression import quantile_bins
 
 MOST_CATEGORIES = 16
 
@@ -22,10 +21,60 @@ class Metadata:
     sheets: Sequence[Sheet]
     id: str
     own: Sheet | None = None  # the labels file, for training rows; its word is final
+    image: str | None = None  # the column that names the image, where an id has several rows
 
-    def column(self, name: str, ids: Sequence[str]) -> Sheet:
-        """One column for these ids, from a sheet that has them all."""
-        every = [*filter(None, [self.own]), *self.sheets]
+    @property
+    def every(self) -> list[Sheet]:
+        return [*filter(None, [self.own]), *self.sheets]
+
+    def columns_for(self, ids: Sequence[str]) -> list[str]:
+        """The columns, other than the ids and the images, of the sheets that have all these ids."""
+        keys = {self.id.casefold(), (self.image or "").casefold()}
+        whole = [sheet for sheet in self.every if self._has_all(sheet, ids)]
+        names = {name.casefold(): name for sheet in whole for name in sheet.columns}
+        return [n for key, n in names.items() if key not in keys and not n.startswith(UNNAMED)]
+
+    def _has_all(self, sheet: Sheet, ids: Sequence[str]) -> bool:
+        return bool((locate(ids, list(dict.fromkeys(sheet.text(self.id)))) >= 0).all())
+
+    def listed_ids(self) -> list[str]:
+        """Those of the first sheet, if there is one."""
+        return list(dict.fromkeys(self.every[0].filled(self.id))) if self.every else []
+
+    def ids_with(self, images: Sequence[str]) -> list[str]:
+        """The ids that these images belong to."""
+        if not self.image:
+            return list(images)
+        for sheet in self.every:
+            if sheet.lookup(self.image):
+                names = list(dict.fromkeys(sheet.filled(self.image)))
+                given = set(pick(names, locate(names, images) >= 0))
+                pairs = zip(sheet.filled(self.id), sheet.filled(self.image), strict=True)
+                if ids := list(dict.fromkeys(id_ for id_, name in pairs if name in given)):
+                    return ids
+        return self.images_of(images)[0]  # which says what is missing
+
+    def images_of(self, ids: Sequence[str]) -> tuple[list[str], list[str]]:
+        """The id and the name of each image of these rows. Without `image`, the name is the id."""
+        if not self.image or not ids:
+            return list(ids), list(ids)
+        for sheet in self.every:
+            if sheet.lookup(self.image):
+                names = defaultdict(set)
+                for id_, name in zip(sheet.filled(self.id), sheet.filled(self.image), strict=True):
+                    names[id_].add(name)
+                if all(id_ in names for id_ in ids):
+                    pairs = [(id_, name) for id_ in ids for name in sorted(names[id_])]
+                    return [id_ for id_, _ in pairs], [name for _, name in pairs]
+        raise OutfoldError(
+            f"no file gives the {self.image!r} of {some(ids, 3)}; name one with the columns "
+            f"{self.id!r} and {self.image!r} as metadata"
+        )
+
+    def column(self, name: str, ids: Sequence[str], images: Sequence[str] = ()) -> Sheet:
+        """One column for these ids, from a sheet that has them all. With `images`, an id's rows
+        may differ in it."""
+        every = self.every
         having = [sheet for sheet in every if sheet.lookup(name)]
         if not having:
             files = ", ".join(str(sheet.path) for sheet in every)
@@ -38,9 +87,9 @@ class Metadata:
             )
         fitting = []
         for sheet in having:
-            at = locate(ids, sheet.ids(self.id))
+            rows, at = self._find(sheet, name, ids, images)
             if (at >= 0).all():
-                fitting.append(sheet.take(at))
+                fitting.append(rows.take(at))
                 if sheet is self.own:
                     break
         if not fitting:
@@ -56,8 +105,22 @@ class Metadata:
                 )
         return fitting[0]
 
+    def _find(
+        self, sheet: Sheet, name: str, ids: Sequence[str], images: Sequence[str]
+    ) -> tuple[Sheet, Array]:
+        if self.image and sheet.lookup(self.image):
+            if images:
+                own = zip(sheet.text(self.id), sheet.text(self.image), strict=True)
+                wanted = zip(ids, images, strict=True)
+                return sheet, locate(list(map("\n".join, wanted)), list(map("\n".join, own)))
+            sheet = sheet.one_row_per_id(self.id, [name])
+        return sheet, locate(ids, sheet.ids(self.id))
+
+    def group_names(self, name: str, ids: Sequence[str]) -> list[str]:
+        return self.column(name, ids).filled(name)
+
     def groups(self, name: str, ids: Sequence[str]) -> Array:
-        return encode(self.column(name, ids).filled(name))
+        return encode(self.group_names(name, ids))
 
     def strata(self, name: str, ids: Sequence[str]) -> Array:
         """Tenths of a numeric column, or the values of any other."""
@@ -95,6 +158,13 @@ class Feature(BaseModel):
 def feature_matrix(features: Sequence[Feature], metadata: Metadata, ids: Sequence[str]) -> Array:
     columns = [feature(metadata.column(feature.name, ids)) for feature in features]
     return np.hstack([np.zeros((len(ids), 0)), *columns]).astype(np.float32)
+
+
+def typed_column(sheet: Sheet, name: str, numeric: bool) -> pl.Series:
+    """Numbers or text, with null for a gap."""
+    if numeric:
+        return pl.Series(_numbers(sheet, name)[:, 0], nan_to_null=True)
+    return pl.Series([cell or None for cell in sheet.text(name)], dtype=pl.String)
 
 
 def _numbers(sheet: Sheet, name: str) -> Array:

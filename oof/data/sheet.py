@@ -10,6 +10,7 @@ import polars as pl
 
 from oof.arrays import Array
 from oof.data.dialect import Dialect
+from oof.data.names import encode
 from oof.errors import OutfoldError, suggest
 
 UNNAMED = "Unnamed: "  # as pandas calls a column with no name
@@ -80,6 +81,20 @@ class Sheet:
             where = f"{self.unit} {self.lines[first[ids[row]]]}"
             raise self.error(row, name, f"the id {ids[row]!r} is also on {where}; keep one row")
         return ids
+
+    def one_row_per_id(self, id_column: str, alike: Sequence[str]) -> "Sheet":
+        """The first of each id's rows, which must agree in the columns `alike`."""
+        ids = self.filled(id_column)
+        rows = encode(ids)
+        first = np.unique(rows, return_index=True)[1]
+        for name in alike:
+            cells = encode(self.text(name))
+            if len(differing := np.flatnonzero(cells != cells[first[rows]])):
+                row = differing[0]
+                where = f"{self.unit} {self.lines[first[rows[row]]]}"
+                problem = f"the id {ids[row]!r} has another value on {where}; give its rows one"
+                raise self.error(row, name, problem)
+        return self.take(first)
 
     def parse(self, names: Sequence[str], dtype: type[np.floating] = np.float64) -> Array:
         """Columns as numbers, with NaN for any cell that is not one."""

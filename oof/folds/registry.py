@@ -9,13 +9,14 @@ import polars as pl
 
 from oof.arrays import Array
 from oof.data.files import read_sheet, write_sheet
+from oof.data.fold_column import fold_column
 from oof.data.names import encode, locate, natural_order, pick
 from oof.data.sheet import UNNAMED, Sheet
 from oof.errors import OutfoldError, some
+from oof.folds.splits import TRAIN_ONLY
 from oof.folds.splitters import split
 from oof.store import digest
 
-FOLD_COLUMNS = ("fold", "kfold", "folds", "fold_id", "cv_fold")
 log = logging.getLogger("outfold")
 
 
@@ -44,17 +45,13 @@ def split_groups(folds: Array, groups: Array | None) -> str | None:
     return f"{len(cut):,} of {total:,} groups ({rows:,} rows)" if len(cut) else None
 
 
-def fold_column(sheet: Sheet) -> str | None:
-    return next(filter(None, map(sheet.lookup, FOLD_COLUMNS)), None)
-
-
 def fold_numbers(sheet: Sheet, column: str) -> Array:
     """The folds as numbers, whether they are written 0, 1.0 or fold_2."""
     cells = sheet.filled(column)
     if not sheet.is_numeric(column):
         return locate(cells, natural_order(set(cells)))
     values = sheet.numbers([column])
-    whole = (values >= 0) & (values == np.round(values))
+    whole = (values >= TRAIN_ONLY) & (values == np.round(values))
     sheet.require(whole, [column], "is not a fold number; give the row a fold or remove it")
     return values[:, 0].astype(np.intp)
 
@@ -100,7 +97,7 @@ def extend_registry(
     home[units[~new]] = folds[~new]
     folds[new] = home[units[new]]
     if (free := folds < 0).any():
-        numbers, sizes = np.unique(saved, return_counts=True)
+        numbers, sizes = np.unique(saved[saved != TRAIN_ONLY], return_counts=True)
         share = renumber(units[free])
         if share.max() >= len(numbers):
             share = split(strata[free], len(numbers), share, seed=0)

@@ -53,7 +53,6 @@ def related_labels(blend: Array) -> Array:
 class Learner(Settings):
     """Its fields are its settings in the recipe. A model is whatever `fit` returns."""
 
-    exportable: ClassVar[bool] = True
     libraries: ClassVar[tuple[str, ...]] = ()  # slow to import, so imported only for a fit
 
     @abstractmethod
@@ -62,6 +61,15 @@ class Learner(Settings):
     @abstractmethod
     def correct(self, model: Any, features: Features) -> Array:
         """What to add to the blend's logits: (rows, labels)."""
+
+    @property
+    def path(self) -> str:
+        """The import path from which an export makes it again."""
+        return f"{type(self).__module__}:{type(self).__qualname__}"
+
+    def code(self) -> list[str]:
+        """The import paths of the code from outside outfold that it runs."""
+        return [] if self.path.startswith("oof.") else [self.path]
 
     def save(self, model: Any, folder: Path) -> None:
         """By default a model is a list of arrays."""

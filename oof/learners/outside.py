@@ -1,5 +1,6 @@
 """Any scikit-learn estimator. It takes no offset, so the blend's logit is its first feature."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,26 @@ from oof import plugins
 from oof.arrays import Array
 from oof.errors import OutfoldError
 from oof.learners.base import Features, Learner
+from oof.serialisation import load_estimator, save_estimator
 
 FLOOR = 1e-3  # a forest's exact 0 or 1 would otherwise swamp an average of logits
 
 
 class Outside(Learner):
-    exportable = False
     libraries = ("sklearn.base",)
     estimator: Any  # an import path, or an estimator to clone
     params: dict[str, Any] = Field(default_factory=dict)
+
+    @property
+    def path(self) -> str:
+        kind = type(self.estimator)
+        return self.estimator if kind is str else f"{kind.__module__}:{kind.__qualname__}"
+
+    def save(self, model: list[Any], folder: Path) -> None:
+        save_estimator(model, folder / "estimators.skops")
+
+    def load(self, folder: Path) -> list[Any]:
+        return load_estimator(folder / "estimators.skops", self.path)
 
     def build(self, seed: int = 0) -> Any:
         from sklearn.base import clone

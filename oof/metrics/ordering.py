@@ -1,16 +1,8 @@
 """Metrics of the order within each set."""
 
-import numpy as np
-
 from oof.arrays import Array
-from oof.metrics.base import Additive, ratio
-
-
-def correlations(y: Array, predicted: Array) -> Array:
-    """Pearson's for each row, which is Spearman's where both hold ranks. A constant row has 0."""
-    a, b = (side - side.mean(axis=-1, keepdims=True, dtype=float) for side in (y, predicted))
-    spread = np.sqrt(np.square(a).sum(axis=-1) * np.square(b).sum(axis=-1))
-    return ratio((a * b).sum(axis=-1), spread)
+from oof.metrics.base import Additive
+from oof.targets.ordering import correlations
 
 
 class SetSpearman(Additive):

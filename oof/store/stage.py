@@ -1,8 +1,9 @@
 """A unit of work whose result is kept."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from oof.store.keys import digest
 
@@ -15,17 +16,52 @@ class Stage:
     """
 
     kind: str  # its subfolder in the work folder
-    title: str  # for people; not part of the key
+    name: str  # unique within a job; not part of the key
+    version: int  # raise it when the same inputs would give another result
     inputs: Mapping[str, object]  # all that the result depends on, beside `needs`
     make: Callable[..., None]
     needs: tuple["Stage", ...] = ()
     heavy: bool = False  # runs in a worker process, so `make` must pickle
+    former_keys: tuple[str, ...] = ()  # under which an earlier format kept the same result
+    home: Path | None = None  # of a stage that was finished elsewhere, as in an export
+
+    @classmethod
+    def finished_in(cls, home: Path) -> "Stage":
+        return cls("finished", home.name, 1, {"home": str(home)}, _nothing, home=home)
 
     @cached_property
     def input_keys(self) -> dict[str, str]:
         keys = {name: digest(value) for name, value in self.inputs.items()}
-        return keys | {"earlier stages": digest([need.key for need in self.needs])}
+        earlier = digest([need.key for need in self.needs])
+        return keys | {"method": digest(self.version), "earlier stages": earlier}
 
     @cached_property
     def key(self) -> str:
-        return digest([self.kind, sorted(self.input_keys.items())])[:20]
+        return stage_key(self.kind, self.input_keys)
+
+
+def stage_key(kind: str, input_keys: Mapping[str, str]) -> str:
+    return digest([kind, sorted(input_keys.items())])[:20]
+
+
+def walk(goals: Iterable[Stage], finished: Callable[[Stage], bool] | None = None) -> list[Stage]:
+    """The goals and all that they need, needs first. With `finished`, only what must be made:
+    what lies behind a finished stage is not looked at."""
+    seen: set[str] = set()
+    found: list[Stage] = []
+
+    def visit(stage: Stage) -> None:
+        if stage.key not in seen:
+            seen.add(stage.key)
+            if not (finished and finished(stage)):
+                for need in stage.needs:
+                    visit(need)
+                found.append(stage)
+
+    for goal in goals:
+        visit(goal)
+    return found
+
+
+def _nothing(out: Path) -> None:
+    pass

@@ -1,5 +1,5 @@
 """Predictions by id, and their files."""
 
-from oof.tables.table import Rows, Status, Table, read_table, write_table
+from oof.tables.table import Predictions, Status, Table, write_table
 
-__all__ = ["Rows", "Status", "Table", "read_table", "write_table"]
+__all__ = ["Predictions", "Status", "Table", "write_table"]

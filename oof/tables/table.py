@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-import numpy as np
 import polars as pl
 
 from oof.arrays import Array
-from oof.data.files import read_sheet, write_sheet
+from oof.data.files import write_sheet
 from oof.data.names import locate, pick
 from oof.errors import OutfoldError, some
 
@@ -18,7 +17,7 @@ PREFIX = "pred_"
 
 
 @dataclass(frozen=True)
-class Rows:
+class Predictions:
     source: str  # names the file in messages
     ids: list[str]
     values: Array  # (rows, labels), float32
@@ -35,27 +34,17 @@ class Rows:
 @dataclass(frozen=True)
 class Table:
     labels: tuple[str, ...]
-    oof: Rows | None
-    test: Rows | None
+    oof: Predictions | None
+    test: Predictions | None
 
 
-def write_table(table: Table, folder: Path) -> None:
+def write_table(table: Table, folder: Path) -> list[Path]:
     """As oof.csv and test.csv, which a teammate's recipe can name as they are."""
+    written = []
     for name, rows in (("oof", table.oof), ("test", table.test)):
         if rows:
             folds = {} if rows.folds is None else {"fold": rows.folds}
             values = zip((PREFIX + label for label in table.labels), rows.values.T, strict=True)
-            write_sheet(
-                folder / f"{name}.csv", pl.DataFrame({"id": rows.ids, **folds, **dict(values)})
-            )
-
-
-def read_table(folder: Path, labels: tuple[str, ...]) -> Table:
-    def rows(path: Path) -> Rows | None:
-        if not path.exists():
-            return None
-        sheet = read_sheet(path, expect="id")
-        values = sheet.numbers([PREFIX + label for label in labels]).astype(np.float32)
-        return Rows(str(path), sheet.text("id"), values)
-
-    return Table(labels, rows(folder / "oof.csv"), rows(folder / "test.csv"))
+            written.append(folder / f"{name}.csv")
+            write_sheet(written[-1], pl.DataFrame({"id": rows.ids, **folds, **dict(values)}))
+    return written

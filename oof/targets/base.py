@@ -1,13 +1,15 @@
 """What every kind of target provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Literal
 
 import numpy as np
 
 from oof.arrays import Array
+from oof.data.masks import Masks
 from oof.data.names import pick
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError
@@ -26,9 +28,51 @@ class Truth:
     y: Array  # multi-class is one-hot, and binary has one column
     target: "Target"
     classes: tuple[str, ...] = ()  # how a binary target spells no and yes
+    masks: Masks | None = None  # in segmentation, where `y` is only their coverage
+    weights: Array | None = None  # (rows,)
+    label_weights: Array | None = None  # (labels,)
+    known: Array | None = None  # (rows, labels), False where a cell is unknown and `y` holds 0
+    transform: str | None = None  # a name in TRANSFORMS; `y` stays on the original scale
+
+    @property
+    def cell_weights(self) -> Array | None:
+        """(rows, labels): how much each cell counts, or None where all count alike."""
+        rows = None if self.weights is None else self.weights[:, None]
+        factors = [each for each in (rows, self.label_weights, self.known) if each is not None]
+        return reduce(np.multiply, factors, np.ones_like(self.y)) if factors else None
+
+    def content(self) -> list[object]:
+        """What a key must hold of the truth."""
+        codes = self.masks and self.masks.codes
+        return [self.target.name, self.labels, self.y, codes, self.cell_weights, self.transform]
 
     def take(self, rows: Array) -> "Truth":
-        return replace(self, ids=pick(self.ids, rows), y=self.y[rows])
+        return replace(
+            self,
+            ids=pick(self.ids, rows),
+            y=self.y[rows],
+            masks=self.masks and self.masks.take(rows),
+            weights=None if self.weights is None else self.weights[rows],
+            known=None if self.known is None else self.known[rows],
+        )
+
+    def followed_by(self, other: "Truth", prefix: str) -> "Truth":
+        """`other`'s ids get a prefix, since they may repeat ours."""
+
+        def joined(name: str, ones: Callable[[Array], Array]) -> Array | None:
+            parts = [(getattr(truth, name), truth.y) for truth in (self, other)]
+            if all(part is None for part, _ in parts):
+                return None
+            return np.concatenate([ones(y) if part is None else part for part, y in parts])
+
+        return replace(
+            self,
+            ids=[*self.ids, *(prefix + id_ for id_ in other.ids)],
+            y=np.vstack([self.y, other.y]),
+            masks=self.masks and other.masks and self.masks.followed_by(other.masks),
+            weights=joined("weights", lambda y: np.ones(len(y), np.float32)),
+            known=joined("known", lambda y: np.ones(y.shape, bool)),
+        )
 
     def by_id(self) -> "Truth":
         """Sorted, so that the order of a file's rows changes nothing."""

@@ -8,7 +8,6 @@ import numpy as np
 from oof.arrays import Array
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError
-from oof.metrics.ordering import correlations
 from oof.targets.base import Truth
 from oof.targets.regression import Regression
 
@@ -35,6 +34,13 @@ class Ordering(Regression):
 
     def strata(self, y: Array) -> Array:
         return np.empty((len(y), 0), bool)
+
+
+def correlations(y: Array, predicted: Array) -> Array:
+    """Pearson's for each row, which is Spearman's where both hold ranks. A constant row has 0."""
+    a, b = (side - side.mean(axis=-1, keepdims=True, dtype=float) for side in (y, predicted))
+    spread = np.sqrt(np.square(a).sum(axis=-1) * np.square(b).sum(axis=-1))
+    return (a * b).sum(axis=-1) / np.where(spread > 0, spread, np.inf)
 
 
 def image_names(size: int) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oof.arrays import Array
+from oof.arrays import Array, quantile_bins
 from oof.data.sheet import Sheet
 from oof.targets.base import Target, Truth
 
@@ -40,10 +40,3 @@ class Regression(Target):
             for label, values in zip(truth.labels, truth.y.T, strict=True)
             for rows in quantile_bins(values).T
         ]
-
-
-def quantile_bins(values: Array, bins: int = 10) -> Array:
-    """A boolean column for each of up to `bins` ranges that hold equally many rows."""
-    edges = np.unique(np.quantile(values, np.arange(1, bins) / bins))
-    which = np.searchsorted(edges, values)
-    return which[:, None] == np.unique(which)

@@ -23,7 +23,7 @@ class Segmentation(Multilabel):
         return self.truth(ids, Masks.read(sheet, mask_column(sheet, columns)))
 
     def truth(self, ids: list[str], masks: Masks) -> Truth:
-        return Truth(ids, ("coverage",), masks.coverage, self)
+        return Truth(ids, ("coverage",), masks.coverage, self, masks=masks)
 
     def strata(self, y: Array) -> Array:
         """Eleven classes: empty, and then each tenth up to and including its upper end."""

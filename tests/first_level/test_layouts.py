@@ -6,17 +6,23 @@ import polars as pl
 import pytest
 from scipy.special import logit
 
+from ensemble.commands.opening import open_job
 from ensemble.pipeline.options import Options
+from oof.data.names import locate
+from oof.tables.storage import read_vectors
 from tests.competition import Competition, read
 
 
 def assert_same_table(c, **keys):
     c.recipe["base"]["a"] = keys
-    table = Options(c.save()).open().first.imported["a"]
-    assert table.labels == c.labels
-    for rows, ids, frame in ((table.oof, c.ids, c.oof["a"]), (table.test, c.test_ids, c.test["a"])):
-        np.testing.assert_allclose(rows.at(ids), frame.iloc[:, 1:], atol=1e-6, rtol=1e-6)
-    return table
+    job = open_job(Options(c.save()))
+    plan, order = job.data.plans["a"], locate(c.ids, job.data.truth.ids)
+    assert plan.labels == c.labels
+    for stage, rows, frame in ((plan.oof, order, c.oof["a"]), (plan.test, ..., c.test["a"])):
+        job.store.build(stage)
+        values = read_vectors(job.store.folder(stage))[rows]
+        np.testing.assert_allclose(values, frame.iloc[:, 1:], atol=1e-6, rtol=1e-6)
+    return plan.folds[order]
 
 
 def renamed(frame, names):
@@ -77,10 +83,8 @@ def test_parquet_compression_and_a_file_per_fold(competition):
         c.write(f"o{fold}.csv.gz", c.oof["a"][c.folds == fold])
         p = values(c.test["a"])
         c.write(f"t{fold}.csv", c.frame(c.test_ids, p + shift * p * (1 - p))[:: (-1) ** fold])
-    table = assert_same_table(c, oof="o?.csv.gz", test="t?.csv")
-    assert dict(zip(table.oof.ids, table.oof.folds, strict=True)) == dict(
-        zip(c.ids, c.folds, strict=True)
-    )
+    folds = assert_same_table(c, oof="o?.csv.gz", test="t?.csv")
+    assert folds.tolist() == c.folds.tolist()
     c.write("t4.csv", c.test["a"][1:])
     assert "only some of the files have 'new0'" in c.refusal()
 

@@ -6,9 +6,11 @@ import pytest
 from PIL import Image
 
 from oof import plugins
-from oof.models.networks import NetworkSettings, plan
-from oof.models.problem import ImageSet, Problem
+from oof.models.networks import Network
+from oof.models.planning import plan_models
+from oof.models.samples import Problem, Samples
 from oof.store import Store, digest_files
+from oof.tables.storage import read_vectors
 from oof.targets import TARGETS, Truth
 
 plugins.search_in(Path(__file__).parent)
@@ -24,7 +26,7 @@ class Bench:
     store: Store
 
     def plan(self, **settings):
-        return plan("net", NetworkSettings(**TINY | settings), self.problem)
+        return plan_models({"net": Network(**TINY | settings)}, self.problem, self.store)["net"]
 
     def build(self, stage):
         for need in stage.needs:
@@ -33,10 +35,13 @@ class Bench:
         return self.store.folder(stage)
 
     def fold(self, number=0, **settings):
-        return self.build(self.plan(**settings).folds[number])
+        return self.build(self.plan(**settings).fits[number])
 
     def oof(self, number=0, **settings):
-        return np.load(self.fold(number, **settings) / "oof.npy")
+        return read_vectors(self.build(self.plan(**settings | {"folds": number}).oof))
+
+    def test(self, **settings):
+        return read_vectors(self.build(self.plan(**settings).test))
 
     def truth(self, number=0):
         return self.problem.truth.y[self.problem.folds == number]
@@ -50,8 +55,12 @@ class Bench:
         return replace(self, problem=replace(self.problem, **fields))
 
     def with_images(self, train, test=()):
-        sets = [ImageSet(list(paths), digest_files(paths)) for paths in (train, test)]
-        return self.changed(train=sets[0], test=sets[1])
+        def samples(ids, paths):
+            return Samples.of(ids, list(paths), [digest_files([path]) for path in paths])
+
+        ids = [f"new{n:03}" for n in range(len(test))]
+        train, test = samples(self.problem.truth.ids, train), samples(ids, test)
+        return self.changed(train=train, test=test, test_ids=ids)
 
     def elsewhere(self):
         return replace(self, store=Store(self.store.root / "elsewhere"))
@@ -75,7 +84,7 @@ def bench(pictures, tmp_path):
     paths, y = pictures
     ids = [path.stem for path in paths[:120]]
     truth = Truth(ids, ("red", "green", "blue"), y[:120], TARGETS["multilabel"])
-    problem = Problem(truth, np.arange(120) % 3, None, None, None)
+    problem = Problem(truth, np.arange(120) % 3, None, None, None, [])
     return Bench(problem, Store(tmp_path / "work")).with_images(paths[:120], paths[120:])
 
 

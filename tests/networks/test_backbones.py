@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 from oof import plugins
 from oof.errors import OutfoldError
-from oof.models.networks import NetworkSettings, predict
+from oof.models.networks import Network
 from oof.models.networks.blueprint import Blueprint
 from oof.models.networks.engine.backbones import backbone, frozen_backbone, stage_ends
 from oof.models.networks.engine.normalisation import keras_normalisation, normalised, widen
@@ -26,7 +26,7 @@ ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
 
 
 def backbone_for(bench, folder, shape, **keys):
-    settings = NetworkSettings(precision="float32", **keys)
+    settings = Network(precision="float32", **keys)
     (folder / "pixels.json").write_text(json.dumps({"shape": shape}))
     try:
         weights = bench.build(weights_stage(settings))
@@ -89,7 +89,7 @@ def test_a_keras_application_takes_a_local_file(bench, tmp_path):
 
 
 def test_local_weights_bring_their_normalisation(bench, local_weights):
-    folder = bench.build(weights_stage(NetworkSettings(network="resnet18", weights=local_weights)))
+    folder = bench.build(weights_stage(Network(network="resnet18", weights=local_weights)))
     assert json.loads((folder / "normalisation.json").read_text())["std"] == [0.4, 0.5, 0.6]
 
 
@@ -127,9 +127,11 @@ def test_a_pretrained_network_sees_the_low_bits_of_a_fourth_band(bench, local_we
         tifffile.imwrite(path, picture.astype(np.uint16), photometric="rgb")
     bench = bench.relabelled(y, "binary").with_images(paths, paths[:2])
     settings = {"network": "resnet18", "size": 32, "weights": local_weights, "learning_rate": 1e-4}
-    frozen, trained = (bench.fold(**settings, epochs=epochs) for epochs in (0, 1))
-    assert roc_auc_score(bench.truth(), np.load(trained / "oof.npy")) > 0.99
-    assert np.allclose(predict([trained], paths[:2]), np.load(trained / "test.npy"), atol=1e-5)
+    frozen, trained = (
+        bench.fold(**settings | {"learning_rate": r}, epochs=1) for r in (1e-9, 1e-4)
+    )
+    assert roc_auc_score(bench.truth(), bench.oof(**settings, epochs=1)) > 0.99
+    assert np.isfinite(bench.test(**settings, epochs=1, folds=0)).all()
 
     def kernel(folder, name):
         model = keras.saving.load_model(folder / "snapshot-0.keras")

@@ -3,7 +3,7 @@ import csv
 import numpy as np
 from sklearn.datasets import load_digits
 
-from ensemble.demo import digits
+from ensemble.tasks.tables import demo as digits
 from oof.data.images import list_images
 
 

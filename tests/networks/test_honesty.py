@@ -5,8 +5,9 @@ import shutil
 import numpy as np
 import pytest
 
-from oof.models.networks import NetworkSettings
+from oof.models.networks import Network
 from oof.models.networks.probe import deal
+from oof.store import walk
 
 
 @pytest.mark.parametrize("task", ["multilabel", "regression"])
@@ -20,7 +21,7 @@ def test_a_folds_own_labels_do_not_reach_its_predictions(bench, own, task):
     assert np.array_equal(before.oof(0, **settings), after.oof(0, **settings))
     for other in (1, 2):
         assert np.abs(before.oof(other, **settings) - after.oof(other, **settings)).max() > 0.05
-    assert before.plan(**settings).folds[0].key == after.plan(**settings).folds[0].key
+    assert before.plan(**settings).fits[0].key == after.plan(**settings).fits[0].key
 
 
 def test_a_fold_does_not_depend_on_the_folds_before_it(bench, own):
@@ -38,17 +39,17 @@ def test_inner_splits_keep_groups_whole():
 
 def test_trying_one_fold_makes_the_stage_that_the_full_run_uses(bench):
     trial = bench.plan(folds=[1])
-    assert list(trial.folds) == [1]
-    assert trial.folds[1].key == bench.plan().folds[1].key
+    assert list(trial.fits) == [1]
+    assert trial.fits[1].key == bench.plan().fits[1].key
 
 
 def test_keys_follow_the_images_content_and_not_their_place(bench, tmp_path):
-    train, test = bench.problem.train.paths, bench.problem.test.paths
+    train, test = bench.problem.train.images, bench.problem.test.images
     moved = sorted(shutil.copytree(train[0].parent, tmp_path / "moved").iterdir())[: len(train)]
-    key = bench.plan().folds[0].key
-    assert bench.with_images(moved, test).plan().folds[0].key == key
+    key = bench.plan().fits[0].key
+    assert bench.with_images(moved, test).plan().fits[0].key == key
     shutil.copyfile(moved[1], moved[0])
-    assert bench.with_images(moved, test).plan().folds[0].key != key
+    assert bench.with_images(moved, test).plan().fits[0].key != key
 
 
 CHANGES = {
@@ -61,27 +62,27 @@ CHANGES = {
 
 
 def test_every_setting_is_in_the_key(bench, own):
-    assert set(CHANGES) == set(NetworkSettings.model_fields) - {"folds", "freeze"}
+    assert set(CHANGES) == set(Network.model_fields) - {"folds", "freeze", "refit", "pseudo_labels"}
     bench = bench.relabelled(np.eye(3)[np.arange(120) % 3])
     usual = own | {"mean": 0.5, "std": 0.5}
-    keys = {bench.plan(**usual | {key: value}).folds[0].key for key, value in CHANGES.items()}
-    assert len(keys | {bench.plan(**usual).folds[0].key}) == len(CHANGES) + 1
+    keys = {bench.plan(**usual | {key: value}).fits[0].key for key, value in CHANGES.items()}
+    assert len(keys | {bench.plan(**usual).fits[0].key}) == len(CHANGES) + 1
     resnets = [bench.plan(network="resnet18", size=32, freeze=stages) for stages in (0, 1)]
-    assert resnets[0].folds[0].key != resnets[1].folds[0].key
+    assert resnets[0].fits[0].key != resnets[1].fits[0].key
 
 
 def test_models_share_pixels_and_frozen_features(bench, own):
     def shared(**settings):
-        return [need.key for need in bench.plan(**settings).folds[0].needs]
+        return {stage.kind: stage.key for stage in walk([bench.plan(**settings).fits[0]])[:-1]}
 
     assert shared(**own) == shared(**own | {"epochs": 0, "loss": "focal", "seed": 3})
-    assert shared(**own)[0] == shared()[0]
+    assert shared(**own)["pixels"] == shared()["pixels"]
 
 
 def test_editing_a_users_network_changes_the_key(bench, tmp_path, monkeypatch):
     module = tmp_path / "edited_network.py"
     module.write_text("def build(shape): return 1")
     monkeypatch.syspath_prepend(tmp_path)
-    before = bench.plan(network="edited_network:build").folds[0].key
+    before = bench.plan(network="edited_network:build").fits[0].key
     module.write_text("def build(shape): return 2")
-    assert bench.plan(network="edited_network:build").folds[0].key != before
+    assert bench.plan(network="edited_network:build").fits[0].key != before

@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 from oof.data.images import find_images, list_images
 from oof.data.images_decode import read_image, read_size, resize
 from oof.errors import OutfoldError
-from oof.models.networks.pixels import open_pixels, store_pixels
+from oof.models.networks.pixels import store_pixels
 
 RNG = np.random.default_rng(0)
 COLOUR = RNG.integers(0, 256, (6, 9, 3), np.uint8)
@@ -127,22 +127,22 @@ def test_mixed_depths_and_sizes_share_one_scale(tmp_path):
     Image.new("L", (7, 5), 51).save(tmp_path / "a.png")
     Image.new("I;16", (3, 9), 13107).save(tmp_path / "b.png")
     store_pixels(tmp_path / "pixels.npy", [tmp_path / "a.png", tmp_path / "b.png"], (4, 6), None)
-    assert open_pixels(tmp_path).shape == (2, 4, 6, 3)
-    assert np.allclose(open_pixels(tmp_path), 0.2)
+    assert np.load(tmp_path / "pixels.npy").shape == (2, 4, 6, 3)
+    assert np.allclose(np.load(tmp_path / "pixels.npy"), 0.2)
 
 
 def test_broken_images_are_listed_together_before_training(bench, tmp_path):
-    good = bench.problem.train.paths
+    good = bench.problem.train.images
     bad = touch(tmp_path, "empty.jpg", "cut.png", "four.tif", "nan.tif")
     bad[1].write_bytes(good[0].read_bytes()[:200])
     tifffile.imwrite(bad[2], DEEP, photometric="rgb")
     tifffile.imwrite(bad[3], np.full((4, 5), np.nan, np.float32))
-    with pytest.raises(OutfoldError, match=r"4 of 122.*empty\.jpg.*cut\.png.*4 bands.*NaN"):
-        bench.with_images([*good[2:], *bad[:2]], bad[2:]).fold()
-    assert not (bench.store.root / "networks").exists()
+    with pytest.raises(OutfoldError, match=r"4 of 120.*empty\.jpg.*cut\.png.*4 bands.*NaN"):
+        bench.with_images([*good[4:], *bad]).fold()
+    assert not (bench.store.root / "models").exists()
 
 
 def test_pixels_that_would_fill_the_disk_are_refused_at_the_first_image(bench, monkeypatch):
     monkeypatch.setattr("shutil.disk_usage", lambda path: SimpleNamespace(free=1e9))
-    with pytest.raises(OutfoldError, match=r"1\.6 GB of pixels do not fit the 1\.0 GB"):
+    with pytest.raises(OutfoldError, match=r"1\.5 GB of pixels do not fit the 1\.0 GB"):
         bench.fold(size=2048)

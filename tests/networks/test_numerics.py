@@ -11,7 +11,7 @@ from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import fbeta_score, log_loss
 
-from oof.models.networks import NetworkSettings
+from oof.models.networks import Network
 from oof.models.networks.batches import mean_over_views, training_batches
 from oof.models.networks.engine.losses import summed_loss
 from oof.models.networks.engine.short_maps import pad_short_maps
@@ -112,9 +112,7 @@ def test_tta_is_the_mean_over_views(count, tta, batch_size):
 def test_an_epoch_shows_each_row_with_its_label_in_an_allowed_view(count, batch_size, augment):
     pixels = np.random.default_rng(0).random((2 * count, 8, 8, 3), np.float32)
     rows = np.arange(count) * 2
-    settings = NetworkSettings(
-        network="tiny_vgg", size=8, batch_size=batch_size, augment=augment, crop=1
-    )
+    settings = Network(network="tiny_vgg", size=8, batch_size=batch_size, augment=augment, crop=1)
     shown = [
         pair
         for batch in training_batches(pixels, rows, rows, settings, 3)

@@ -9,7 +9,8 @@ import pytest
 from pydantic import ValidationError
 
 from oof.errors import OutfoldError
-from oof.models.networks import NetworkSettings
+from oof.models.base import TrainedModel
+from oof.models.networks import Network
 
 ROOT = Path(__file__).parents[2]
 
@@ -36,7 +37,7 @@ ROOT = Path(__file__).parents[2]
 )
 def test_mistakes_name_their_fix(keys, message):
     with pytest.raises(ValidationError, match=message):
-        NetworkSettings(**{"network": "resnet18"} | keys)
+        Network(**{"network": "resnet18"} | keys)
 
 
 @pytest.mark.parametrize(
@@ -62,32 +63,32 @@ def test_only_multilabel_tasks_have_specialists(bench):
 
 @pytest.mark.parametrize("key", ["augment", "tta"])
 def test_turning_mirrors_off_once_turns_them_off_everywhere(key):
-    settings = NetworkSettings(network="resnet18", **{key: "none"})
+    settings = Network(network="resnet18", **{key: "none"})
     assert (settings.augment, settings.tta) == ("none", "none")
 
 
 def test_a_weights_file_lies_beside_the_recipe():
     keys = {"network": "resnet18", "weights": "w/model.safetensors"}
-    settings = NetworkSettings.model_validate(keys, context={"folder": Path("/recipes")})
+    settings = Network.model_validate(keys, context={"folder": Path("/recipes")})
     assert settings.weights == Path("/recipes/w/model.safetensors")
 
 
 def test_the_shipped_networks_are_valid():
     recipes = [*ROOT.glob("recipes/planet*.toml"), ROOT / "recipes/eurosat.toml"]
-    for recipe in [*recipes, ROOT / "ensemble/demo/recipe.toml"]:
+    for recipe in [*recipes, ROOT / "ensemble/tasks/tables/demo.toml"]:
         for table in tomllib.loads(recipe.read_text())["base"].values():
-            NetworkSettings(**table)
+            Network(**table)
 
 
 def test_the_manual_lists_every_key():
     listed = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/networks.md").read_text(), re.MULTILINE)
-    assert set(NetworkSettings.model_fields) <= set(listed)
+    assert set(Network.model_fields) - set(TrainedModel.model_fields) <= set(listed)
 
 
 def test_planning_imports_nothing_slow():
     code = (
         "import sys, oof.data.images, oof.models.networks as n;"
-        "n.NetworkSettings(network='keras.applications.Xception');"
+        "n.Network(network='keras.applications.Xception');"
         "print(*{'keras', 'tensorflow', 'scipy', 'huggingface_hub', 'tifffile'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []

@@ -1,15 +1,14 @@
 import json
 import logging
-import shutil
 
 import numpy as np
 import pytest
 from sklearn.metrics import r2_score, roc_auc_score
 
 from oof.errors import OutfoldError
-from oof.models.networks import NetworkSettings, predict
+from oof.models.networks import Network
 from oof.models.networks.engine import learner
-from oof.models.networks.engine.snapshots import Snapshots
+from oof.models.networks.engine.snapshots import open_snapshot
 from oof.models.networks.fold import frozen_share
 
 
@@ -64,40 +63,31 @@ def test_labels_with_no_or_one_positive_stay_improbable(bench, own):
 
 
 @pytest.mark.parametrize("more", [{"epochs": 0}, {"cycles": 2, "schedule": "cyclic", "tta": "d4"}])
-def test_copied_folds_reproduce_the_test_table(bench, own, more, tmp_path):
-    folders = [bench.fold(number, **own | more) for number in range(3)]
-    expected = np.mean([np.load(folder / "test.npy") for folder in folders], axis=0)
-    less = shutil.ignore_patterns("*.npy", "manifest.json")
-    copies = [shutil.copytree(f, tmp_path / "export" / f.name, ignore=less) for f in folders]
-    shutil.rmtree(bench.store.root)
-    images = bench.problem.test.paths
-    assert np.allclose(predict(copies, images), expected, atol=1e-5)
-    assert np.allclose(predict(copies, images[3:4]), expected[3:4], atol=1e-5)
-    assert predict(copies, []).shape == (0, 3)
-    snapshots = [f"snapshot-{n}.keras" for n in range(more.get("cycles", 0) + 1)]
-    assert sorted(f.name for f in copies[0].iterdir()) == [
-        "history.json",
-        "network.json",
-        *snapshots,
-    ]
+def test_an_image_gets_the_same_prediction_in_any_test_set(bench, own, more):
+    train, test = bench.problem.train.images, bench.problem.test.images
+    alone = bench.with_images(train, test[3:4]).test(**own | more)
+    assert np.allclose(alone, bench.test(**own | more)[3:4], atol=1e-5)
 
-    (copies[1] / snapshots[0]).write_bytes(b"damaged")
+
+def test_a_damaged_snapshot_is_named(bench, own):
+    snapshot = bench.fold(**own) / "snapshot-0.keras"
+    snapshot.write_bytes(b"damaged")
     with pytest.raises(OutfoldError, match=r"snapshot-0\.keras: Keras cannot load it"):
-        predict(copies, images)
+        open_snapshot(snapshot, own["network"], "auto")
 
 
 def test_the_frozen_network_counts_on_few_rows_only(bench, own):
     frozen, trained = bench.oof(**own | {"epochs": 0}), bench.oof(**own, frozen_share=0)
     assert not np.allclose(frozen, trained, atol=1e-4)
     assert np.allclose(bench.oof(**own), (frozen + trained) / 2, atol=1e-6)
-    shares = [frozen_share(NetworkSettings(**own), rows) for rows in (800, 2000, 40_000)]
+    shares = [frozen_share(Network(**own), rows) for rows in (800, 2000, 40_000)]
     assert shares == [0.5, 0.25, 0]
 
 
 def test_a_model_from_other_hardware_runs_in_this_machines_precision(bench, own):
-    snapshot = bench.fold(**own | {"epochs": 0, "precision": "bfloat16"}) / "snapshot-0.keras"
+    snapshot = bench.fold(**own | {"epochs": 1, "precision": "bfloat16"}) / "snapshot-0.keras"
     x = np.random.default_rng(0).random((4, 16, 16, 3), np.float32)
-    half, full = (Snapshots("", kind).open(snapshot)(x) for kind in ("bfloat16", "float32"))
+    half, full = (open_snapshot(snapshot, "", kind)(x) for kind in ("bfloat16", "float32"))
     assert 0 < np.abs(half - full).max() < 0.05 * np.abs(full).max()
 
 
@@ -109,8 +99,9 @@ def test_float16_trains_with_loss_scaling(bench, own):
 
 
 def test_there_may_be_no_test_images(bench, own):
-    folder = bench.with_images(bench.problem.train.paths).fold(**own)
-    assert np.load(folder / "test.npy").shape == (0, 3)
+    untested = bench.with_images(bench.problem.train.images)
+    assert untested.plan(**own).test is None
+    assert untested.plan(**own).fits[0].key == bench.plan(**own).fits[0].key
 
 
 def test_early_stopping_keeps_the_best_epoch(bench, monkeypatch):
@@ -141,7 +132,7 @@ def test_a_killed_fold_goes_on_from_its_last_epoch(bench, own, monkeypatch, capl
     with pytest.raises(KeyboardInterrupt):
         bench.fold(**settings)
     if damaged:
-        (checkpoint,) = bench.store.root.glob("networks/*.partial/checkpoint.npz")
+        (checkpoint,) = bench.store.root.glob("models/*.partial/checkpoint.npz")
         checkpoint.write_bytes(checkpoint.read_bytes()[:-40])
     with caplog.at_level(logging.INFO, "outfold"):
         assert np.array_equal(bench.oof(**settings), unbroken)

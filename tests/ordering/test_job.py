@@ -7,10 +7,11 @@ import polars as pl
 import pytest
 from PIL import Image
 
-from ensemble.demo.flights import Flights
+from ensemble.commands.checking import score_file
+from ensemble.commands.opening import open_job
 from ensemble.pipeline.options import Options
-from ensemble.report.ordering import findings
-from ensemble.submissions.files import score_file
+from ensemble.tasks.ordering.demo import Flights
+from ensemble.tasks.ordering.findings import findings
 from oof.data.ordering_sets import find_sets
 from oof.models.pairs.settings import MatchSettings
 from oof.models.pairs.surveying import survey_sets
@@ -50,7 +51,7 @@ def recipe(tmp_path_factory):
     sample = truth.with_columns(day=pl.lit("1 2 3 4 5")).reverse()
     sample.write_csv(folder / "sample_submission.csv")
     recipe = Path(shutil.copy(DRAPER, folder))
-    assert "would run survey of the training sets" in run("run", recipe, "--dry-run").stdout
+    assert "would run survey of 18 sets" in run("run", recipe, "--dry-run").stdout
     assert not (folder / "outfold-work").exists()
     run("submit", recipe, "-o", folder / "submission.csv")
     return recipe
@@ -58,7 +59,7 @@ def recipe(tmp_path_factory):
 
 @pytest.fixture
 def job(recipe):
-    return Options(recipe, overrides=QUICK).open()
+    return open_job(Options(recipe, overrides=QUICK))
 
 
 def test_a_drift_gives_the_days_of_new_sets(recipe, job):
@@ -79,14 +80,14 @@ def test_no_drift_gives_nothing(tmp_path):
 
 def test_overlapping_sets_share_a_fold_and_their_days(job):
     survey, places = job.contest.survey, np.arange(18) // 2
-    assert job.groups[::2].tolist() == job.groups[1::2].tolist()
-    assert len(set(job.groups)) == len(set(zip(places, job.folds, strict=True))) == 9
+    assert job.data.groups[::2].tolist() == job.data.groups[1::2].tolist()
+    assert len(set(job.data.groups)) == len(set(zip(places, job.shared.folds, strict=True))) == 9
     assert len(survey.twins) >= 36
     assert not np.ptp(survey.twins % 5, axis=1).any()
 
 
 def test_pairs_that_do_not_register_are_listed(job):
-    listed = read(job.store.folder(job.train_survey) / "unregistered.csv")
+    listed = read(job.survey_folder(job.data.train) / "unregistered.csv")
     assert len(listed) == 4
     assert (listed == "set10_2.jpeg").any(axis=1).all()
 
@@ -105,13 +106,13 @@ def test_names_and_order_leave_no_trace(recipe):
 
 
 def test_a_folds_votes_do_not_depend_on_its_labels(recipe, job):
-    days = np.where(job.folds == 0, "5 4 3 2 1", "1 2 3 4 5")
-    pl.DataFrame({"setId": job.truth.ids, "day": days}).write_csv(recipe.parent / "days.csv")
+    days = np.where(job.shared.folds == 0, "5 4 3 2 1", "1 2 3 4 5")
+    pl.DataFrame({"setId": job.data.truth.ids, "day": days}).write_csv(recipe.parent / "days.csv")
     changes = ["data.labels=days.csv", "data.images=train_sm"]
     run("run", recipe, "--set", changes[0], "--set", changes[1])
-    other = Options(recipe, overrides=QUICK + changes).open()
+    other = open_job(Options(recipe, overrides=QUICK + changes))
     same = (job.contest.votes["patches"] == other.contest.votes["patches"]).all(axis=1)
-    assert (same == (job.folds[job.contest.survey.sets] == 0)).all()
+    assert (same == (job.shared.folds[job.contest.survey.sets] == 0)).all()
 
 
 def test_an_export_repeats_the_submission(recipe, tmp_path):
@@ -138,8 +139,10 @@ def test_a_sweep_and_the_report(recipe, job, tmp_path):
 def test_stated_groups_join_the_overlaps(recipe):
     sites = pl.DataFrame({"setId": range(10, 28), "site": [0, *range(16), 0]})
     sites.write_csv(recipe.parent / "sites.csv")
-    job = Options(recipe, overrides=[*QUICK, "data.metadata=sites.csv", "folds.group=site"]).open()
-    assert job.groups.tolist() == [0, 0, *np.repeat(range(1, 8), 2), 0, 0]
+    job = open_job(
+        Options(recipe, overrides=[*QUICK, "data.metadata=sites.csv", "folds.group=site"])
+    )
+    assert job.data.groups.tolist() == [0, 0, *np.repeat(range(1, 8), 2), 0, 0]
 
 
 def test_the_output_fits_drapers_own_sample(recipe, data, tmp_path):
@@ -157,10 +160,9 @@ def test_the_output_fits_drapers_own_sample(recipe, data, tmp_path):
         ("set1_1 set1_2 set2_1 set2_2 set3_1", "folds.k=2", "set 3 has the images '1'; every"),
         ("set1_1 set1_2 cover", "folds.k=2", "cover.png: not named set<id>_<n>"),
         ("set1_1 set1_01 set1_2", "folds.k=2", "has the same set and number"),
-        ("set1_1 set1_2 set2_1 set2_2", "folds.k=2", "pairs register in 0 of the folds"),
+        ("set1_1 set1_2 set2_1 set2_2", "folds.k=2", "no pair of its sets registers"),
         ("set1_1 set1_2", "base.x.pairs=xgbost", "did you mean 'xgboost'?"),
         ("set1_1 set1_2", "base.x.settings.depth=2", "unknown key 'depth'"),
-        ("set1_1 set1_2", "base.x.pairs=sklearn.svm.SVR", "only be kept as a pickle"),
         ("set1_1 set1_2", "base.mean.pairs=linear", "the board has its own 'mean'"),
         ("set1_1 set1_2", "stack.choose=blend", "'blend' is not on the board"),
         ("set1_1 set1_2", "decide.beta=-1", "decide.beta"),

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from scipy.spatial.distance import cdist
 
-from ensemble.demo.flights import Flights
+from ensemble.tasks.ordering.demo import Flights
 from oof import OutfoldError
 from oof.matching import overlap_groups, register_files
 from oof.matching.groups import describe_file, join, merged

@@ -7,12 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
-from ensemble.decisions.ordering import UNSEEN, Ordering, mixed, own_times, pick_best, to_days
-from ensemble.submissions.files import check_file
+from ensemble.commands.checking import check_file
+from ensemble.tasks.ordering.decisions import UNSEEN, Ordering, mixed, own_times, pick_best, to_days
 from oof.metrics.ordering import SET_SPEARMAN
 from oof.models.pairs.model import PairModel
 from oof.models.pairs.neighbours import twin_quality
-from oof.models.pairs.settings import PairSettings
 from oof.models.pairs.survey import Survey
 from tests.competition import outfold, refusal
 
@@ -115,13 +114,13 @@ def test_each_learner_finds_a_drift_and_flips_its_sign_on_a_swap(learner, tmp_pa
         4 * days.ravel()[survey.pairs].astype(np.uint8)[:, None, :, None, None]
     )
     brief = {"linear": {}, "mlp": {"max_steps": 60}}.get(learner, {"n_estimators": 15})
-    settings = PairSettings(pairs=learner, context=True, settings=brief)
-    PairModel.fit(settings, survey, days, np.arange(90)).save(tmp_path)
-    model = PairModel.load(settings, tmp_path)
-    votes = model.votes(survey)
+    model = PairModel(pairs=learner, context=True, settings=brief)
+    model.learner().save(model.fit_pairs(survey, days, np.arange(90)), tmp_path)
+    fitted, pairs = model.learner().load(tmp_path), np.arange(len(survey.pairs))
+    votes = model.votes(fitted, survey, pairs)
     assert np.corrcoef(votes[90:].mean(axis=1), survey.gaps(days)[90:])[0, 1] > 0.8
     swapped = replace(survey, patches=survey.patches[:, :, ::-1], context=survey.context[:, ::-1])
-    assert (model.votes(swapped) == -votes).all()
+    assert (model.votes(fitted, swapped, pairs) == -votes).all()
 
 
 @pytest.mark.parametrize("context", [True, False])
@@ -129,10 +128,11 @@ def test_context_is_seen_only_on_request(context):
     survey = random_survey(random := np.random.default_rng(1), sets=20)
     days = random_days(random, 20)
     survey.context[:, :, 0] = np.outer(survey.gaps(days), [1, -1])
-    model = PairModel.fit(
-        PairSettings(pairs="linear", context=context), survey, days, np.arange(99)
-    )
-    found = np.corrcoef(model.votes(survey)[99:].mean(axis=1), survey.gaps(days)[99:])[0, 1]
+    model = PairModel(pairs="linear", context=context)
+    fitted, rest = model.fit_pairs(survey, days, np.arange(99)), np.arange(99, len(survey.pairs))
+    found = np.corrcoef(model.votes(fitted, survey, rest).mean(axis=1), survey.gaps(days)[99:])[
+        0, 1
+    ]
     assert found > 0.9 if context else abs(found) < 0.3
 
 

@@ -12,21 +12,31 @@ FRESH = "Everything is up to date.\n"
 
 def test_each_edit_makes_exactly_its_dependants_stale(competition):
     c = competition
-    assert c.stale() == "would run stack: not made yet\nwould run board: not made yet\n"
+    stages = ("a OOF", "a test", "b OOF", "b test", "stack", "board", "predictions")
+    assert c.stale() == "".join(f"would run {name}: not made yet\n" for name in stages)
     assert not list(c.folder.glob("outfold-work")) + list(c.folder.glob("*.folds.csv"))
     c.submit()
     assert (c.stale(), c.messages()) == (FRESH, "")
-    assert c.stale("--set", "decide.rule=0.3") == "would run board: changed: decide\n"
+    assert c.stale("--set", "decide.rule=0.3") == (
+        "would run board: changed: decide\nwould run predictions: changed: earlier stages\n"
+    )
     assert "stack: changed: learners" in c.stale("--set", "stack.linear.alpha=5")
     edits = {
-        "train.csv": ("labels", lambda f: f.assign(tags=["road water tree", *f.tags[1:]])),
-        "recipe.folds.csv": ("folds", lambda f: f.assign(fold=f.fold[::-1].to_numpy())),
-        "oof_a.csv": ("tables", lambda f: f.assign(road=["0.5", *f.road[1:]])),
-        "test_b.csv": ("tables", lambda f: f.assign(road=["0.5", *f.road[1:]])),
+        "train.csv": (
+            "stack: changed: labels",
+            lambda f: f.assign(tags=["road water tree", *f.tags[1:]]),
+        ),
+        "recipe.folds.csv": (
+            "stack: changed: folds",
+            lambda f: f.assign(fold=f.fold[::-1].to_numpy()),
+        ),
+        "oof_a.csv": ("a OOF: changed: values", lambda f: f.assign(road=["0.5", *f.road[1:]])),
+        "test_b.csv": ("b test: changed: values", lambda f: f.assign(road=["0.5", *f.road[1:]])),
     }
     for name, (cause, edit) in edits.items():
         c.write(name, edit(original := read(c.folder / name)))
-        assert f"stack: changed: {cause}\n" in c.stale()
+        assert f"{cause}\n" in c.stale()
+        assert ("run stack" in c.stale()) == (name != "test_b.csv")
         c.write(name, original)
         assert c.stale() == FRESH
 
@@ -56,7 +66,7 @@ def test_a_moved_folder_keeps_its_cache(competition, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "pattern", ["stacks/*/test.npz", "boards/*/board.json", "boards/*/manifest.json"]
+    "pattern", ["stacks/*/oof.npz", "boards/*/board.json", "boards/*/manifest.json"]
 )
 def test_a_damaged_file_is_made_again(competition, pattern):
     before = competition.submit()
@@ -70,8 +80,8 @@ def test_a_damaged_file_is_made_again(competition, pattern):
 
 def test_a_newer_work_folder_is_refused(competition):
     competition.submit()
-    (competition.folder / "outfold-work/outfold.json").write_text('{"format": 2}')
-    assert "has format 2" in competition.refusal()
+    (competition.folder / "outfold-work/outfold.json").write_text('{"format": 3}')
+    assert "has format 3" in competition.refusal()
 
 
 def test_clean_frees_only_what_no_recipe_uses(competition):

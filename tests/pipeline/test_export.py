@@ -1,11 +1,13 @@
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
+from scipy.special import expit, logit
 
 import ensemble
 from oof import OutfoldError
-from tests.competition import Competition, outfold, read, refusal
+from tests.competition import COMMAND, Competition, outfold, read, refusal
 
 
 def exported(c, *options):
@@ -50,11 +52,49 @@ def test_each_entry_of_the_board_is_exported_as_it_is_submitted(competition, for
         np.testing.assert_allclose(made.drop("id"), c.probabilities("--from", name), rtol=1e-5)
 
 
-def test_an_outside_estimator_is_refused_by_name(competition):
-    competition.recipe["stack"]["learners"] = ["sklearn.naive_bayes:GaussianNB"]
-    assert "'GaussianNB'" in refusal(
-        "export", competition.save(), "-o", competition.folder / "model"
-    )
+OWN_LEARNER = """
+import numpy as np
+from oof.learners.per_label import PerLabel
+
+class Shift(PerLabel):
+    rate: float = 1
+
+    def fit_label(self, examples, seed):
+        return np.ones(1)
+
+    def correct_label(self, model, x, offset):
+        return np.repeat(self.rate * model, len(x))
+"""
+
+
+@pytest.mark.parametrize("learner", ["sklearn.naive_bayes:GaussianNB", "own_learner:Shift"])
+def test_an_outside_or_own_learner_is_exported(competition, learner):
+    c, name = competition, learner.rpartition(":")[2]
+    (c.folder / "own_learner.py").write_text(OWN_LEARNER)
+    settings = {learner: {"rate": 3}} if name == "Shift" else {}
+    c.recipe["stack"] = {"learners": [learner], "choose": name, "settings": settings}
+    submitted = c.probabilities()
+    if name == "Shift":
+        np.testing.assert_allclose(
+            submitted, expit(logit(c.probabilities("--from", "blend")) + 3), atol=1e-4
+        )
+    outfold("export", c.save(), "-o", c.folder / "model")
+    (c.folder / "own_learner.py").unlink()
+    tables = [f"--table={table}={c.folder}/test_{table}.csv" for table in "ab"]
+    command = [*COMMAND, "predict", c.folder / "model", *tables, "--probabilities"]
+    subprocess.run([*command, "-o", c.folder / "again.csv"], check=True)
+    again = read(c.folder / "again.csv").iloc[:, 1:].astype(float)
+    np.testing.assert_allclose(again, submitted, atol=1e-6)
+
+
+def test_the_chosen_tables_can_be_stacked_on(competition):
+    c = competition
+    expected, score = c.probabilities("--from", "stack"), c.board()["stack"]["loss"]
+    outfold("tables", c.save(), "--from", "stack", "-o", c.folder / "level2")
+    c.recipe["base"] = {"earlier": {"oof": "level2/oof.csv", "test": "level2/test.csv"}}
+    entry = c.board()["earlier"]
+    assert (entry["status"], entry["loss"]) == ("verified", pytest.approx(score))
+    np.testing.assert_allclose(c.probabilities("--from", "earlier"), expected, atol=1e-6)
 
 
 def test_a_damaged_newer_or_ill_fed_export_is_refused(competition):
@@ -65,6 +105,6 @@ def test_a_damaged_newer_or_ill_fed_export_is_refused(competition):
     (model / "stack/blend.npz").write_bytes(b"")
     with pytest.raises(OutfoldError, match=r"blend\.npz' missing or damaged"):
         ensemble.load(model)
-    (model / "export.json").write_text('{"format": 2}')
-    with pytest.raises(OutfoldError, match="format 2"):
+    (model / "export.json").write_text('{"format": 3}')
+    with pytest.raises(OutfoldError, match="format 3"):
         ensemble.load(model)

@@ -8,6 +8,7 @@ import sys
 import time
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -39,7 +40,7 @@ root = pathlib.Path(sys.argv[1])
 def make(out):
     (root / f"pid-{os.getpid()}").touch()
     time.sleep(100)
-runner.run([Stage("s", "s", {}, make, heavy=True)], Store(root), workers.Workers(root, root))
+runner.run([Stage("s", "s", 1, {}, make, heavy=True)], Store(root), workers.Workers(root, root))
 """
 
 
@@ -74,10 +75,10 @@ def test_a_full_disk_loses_nothing(tmp_path, monkeypatch):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path))
 
     with monkeypatch.context() as patch:
-        patch.setattr("ensemble.pipeline.table_job.np.save", fill_the_disk)
+        patch.setattr("ensemble.pipeline.job.np", SimpleNamespace(save=fill_the_disk))
         broken.recipe["stack"]["learners"] = whole.recipe["stack"]["learners"] = []
         assert "No space left on device" in broken.refusal()
-    assert broken.stale() == "would run board: not made yet\n"
+    assert broken.stale() == "would run board: not made yet\nwould run predictions: not made yet\n"
     assert broken.submit().equals(whole.submit())
 
 
@@ -89,7 +90,7 @@ def test_a_dead_worker_is_reported_and_finished_stages_are_kept(tmp_path):
         (out / "threads").write_text(os.environ["OMP_NUM_THREADS"])
 
     stages = [
-        Stage("s", n, {"n": n}, partial(make, name=n), heavy=True) for n in ("first", "second")
+        Stage("s", n, 1, {"n": n}, partial(make, name=n), heavy=True) for n in ("first", "second")
     ]
     store, workers = Store(tmp_path), Workers(tmp_path, tmp_path, jobs=1)
     with pytest.raises(OutfoldError, match="a worker died"):
@@ -121,7 +122,7 @@ def test_a_worker_stays_through_growth_and_from_one_kind_of_stage_to_the_next(tm
 
     stages = []
     for number in range(4):
-        stages.append(Stage("s", "s", {"n": number}, make, tuple(stages), heavy=True))
+        stages.append(Stage("s", "s", 1, {"n": number}, make, tuple(stages), heavy=True))
     store = Store(tmp_path)
     runner.run(stages, store, Workers(tmp_path, tmp_path))
     assert len({(store.folder(stage) / "pid").read_text() for stage in stages}) == 1
@@ -200,5 +201,5 @@ def test_dask_trains_networks(cluster, tmp_path):
     example = shutil.copytree(Path(__file__).parents[1] / "stored/work1-export1", tmp_path / "job")
     address, client, _ = cluster
     outfold("run", example / "recipe.toml", "--scheduler", address)
-    assert len(list(example.glob("outfold-work/networks/*/oof.npy"))) == 2
+    assert len(list(example.glob("outfold-work/models/*/network.json"))) == 2
     assert any(client.run(lambda: "keras" in sys.modules).values())

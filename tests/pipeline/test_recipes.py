@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from ensemble.commands.opening import read_recipe
 from ensemble.pipeline.options import Options
 from tests.competition import flags, outfold, read, refusal
 
@@ -12,7 +13,7 @@ RECIPES = sorted((Path(__file__).parents[2] / "recipes").glob("*.toml"))
 
 @pytest.mark.parametrize("path", RECIPES, ids=lambda path: path.name)
 def test_the_shipped_recipes_are_valid(path):
-    assert Options(path).open().recipe.base
+    assert read_recipe(Options(path))[1].base
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import ensemble
-from ensemble.submissions.files import check_file
+from ensemble.commands.checking import check_file
 from oof import OutfoldError
 from oof.data.masks import read_mask, read_probabilities
 from tests.competition import Competition, outfold, read, refusal, simulate

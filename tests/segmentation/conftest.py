@@ -7,7 +7,7 @@ import tomli_w
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from ensemble.demo.shapes import SIZE, write_data
+from ensemble.tasks.segmentation.demo import SIZE, write_data
 from oof.data import run_length
 from tests.competition import read
 

@@ -11,17 +11,19 @@ import pytest
 from PIL import Image
 
 import ensemble
+from ensemble.commands.opening import open_job
 from ensemble.pipeline.options import Options
 from ensemble.pipeline.recipe import read_toml, validate
-from ensemble.pipeline.segmentation_recipe import (
+from ensemble.tasks.segmentation.findings import findings
+from ensemble.tasks.segmentation.recipe import (
     EmptinessSettings,
     MaskDecideSettings,
     SegmentationRecipe,
 )
-from ensemble.report.segmentation import findings
+from oof.arrays import quantile_bins
 from oof.data.run_length import decode, encode
 from oof.models.imported.masks import ImportedMasks
-from oof.models.networks.unet import UnetSettings
+from oof.models.unet import Unet
 from tests.browser import assert_a_browser_draws
 from tests.competition import outfold, read, refusal
 
@@ -64,7 +66,7 @@ def test_the_second_level_beats_its_models_and_exports(survey):
     submitted(survey)
     assert held_out_score(survey) > untuned + 0.1
 
-    found = findings(Options(survey.save()).open())
+    found = findings(open_job(Options(survey.save())))
     assert min(found.weights, key=found.weights.get) == "useless"
     assert found.drop_costs["first"][0] > 3 * abs(found.drop_costs["useless"][0])
     assert found.mistakes[0].picture.shape == (124, 160, 3)
@@ -136,7 +138,7 @@ def test_only_what_changed_is_made_again(survey):
     stale = outfold("run", recipe, "--dry-run", "--set", "data.metric=dice").stdout
     assert stale == "would run board: changed: metric\n"
     np.save(survey.folder / "only/oof/train_0003.npy", np.zeros((28, 36)))
-    assert "only masks: changed: oof masks" in outfold("run", recipe, "--dry-run").stdout
+    assert "only OOF: changed: masks" in outfold("run", recipe, "--dry-run").stdout
 
 
 @pytest.mark.parametrize(
@@ -145,10 +147,13 @@ def test_only_what_changed_is_made_again(survey):
 )
 def test_folds_balance_coverage_depth_or_both(survey, keys, classes):
     survey.bring("only", lambda mask, rng: mask).recipe["folds"] |= keys
-    job = Options(survey.save()).open()
-    assert job.strata.shape[1] == classes
-    assert (job.strata[:, 0] == (job.masks.areas == 0)).all() == keys.get("coverage", True)
-    counts = np.array([job.strata[job.folds == fold].sum(axis=0) for fold in range(3)])
+    job = open_job(Options(survey.save()))
+    data, depths = job.data, read(survey.data / "depths.csv").set_index("id")["z"].astype(float)
+    coverage = data.truth.target.strata(data.truth.y)
+    tenths = quantile_bins(depths[data.truth.ids].to_numpy())
+    strata = np.hstack([coverage] * keys.get("coverage", True) + [tenths] * ("stratify" in keys))
+    assert strata.shape[1] == classes
+    counts = np.array([strata[job.shared.folds == fold].sum(axis=0) for fold in range(3)])
     assert np.ptp(counts, axis=0).max() <= 2
 
 
@@ -241,10 +246,10 @@ def test_init_recognises_the_task(survey, as_files):
 @pytest.mark.parametrize("name", ["salt", "salt-small", "salt-plain"])
 def test_the_recipes_are_valid(name):
     path = ROOT / f"recipes/{name}.toml"
-    assert validate(SegmentationRecipe, read_toml(path), path).networks
+    assert validate(SegmentationRecipe, read_toml(path), path).trained
 
 
 def test_the_manual_lists_every_key():
-    manual = (ROOT / "docs/segmentation.md").read_text()
-    kinds = (UnetSettings, ImportedMasks, EmptinessSettings, MaskDecideSettings)
+    manual = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("segmentation", "models"))
+    kinds = (Unet, ImportedMasks, EmptinessSettings, MaskDecideSettings)
     assert not [key for kind in kinds for key in kind.model_fields if f"`{key}`" not in manual]

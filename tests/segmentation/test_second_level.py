@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ensemble.decisions.masks import (
+from ensemble.tasks.segmentation.blend import error_products, fit_weights
+from ensemble.tasks.segmentation.decisions import (
     THRESHOLDS,
     MaskDecision,
     grid_scores,
@@ -14,8 +15,7 @@ from ensemble.decisions.masks import (
     profile,
     search,
 )
-from ensemble.stacking.mask_blend import error_products, fit_weights
-from ensemble.stacking.masks import MaskSources, all_error_products, cross_fit_masks
+from ensemble.tasks.segmentation.stack import MaskSources, all_error_products, cross_fit_masks
 from oof.data.masks import Masks
 from oof.data.run_length import encode
 from oof.learners import LEARNERS
@@ -86,7 +86,7 @@ def test_a_folds_decision_is_fitted_without_it():
 
 
 def test_weights_minimise_the_error_of_the_mean(monkeypatch):
-    monkeypatch.setattr("ensemble.stacking.mask_blend.RIDGE", 1e-9)
+    monkeypatch.setattr("ensemble.tasks.segmentation.blend.RIDGE", 1e-9)
     rng = np.random.default_rng(0)
     true = rng.random((30, 30)) < 0.5
     masks = [np.clip(255 * true + rng.normal(0, n, true.shape), 0, 255) for n in (90, 140)]

@@ -10,21 +10,22 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import ensemble
+from ensemble.commands.opening import open_job
 from ensemble.pipeline.options import Options
-from ensemble.pipeline.runner import walk
 from oof.data.masks import Masks
 from oof.data.run_length import encode
 from oof.errors import OutfoldError
 from oof.models.networks.blueprint import Blueprint
 from oof.models.networks.engine.learner import Learner
-from oof.models.networks.unet import UnetSettings
-from oof.models.networks.unet.batches import predicted_masks, training_batches
-from oof.models.networks.unet.canvas import Canvas
-from oof.models.networks.unet.engine import losses
-from oof.models.networks.unet.engine.architecture import unet
-from oof.models.networks.unet.engine.fused import fuse_batch_norms
-from oof.models.networks.unet.engine.learner import UnetLearner
 from oof.models.networks.views import VIEWS
+from oof.models.unet import Unet
+from oof.models.unet.batches import predicted_masks, training_batches
+from oof.models.unet.canvas import Canvas
+from oof.models.unet.engine import losses
+from oof.models.unet.engine.architecture import unet
+from oof.models.unet.engine.fused import fuse_batch_norms
+from oof.models.unet.engine.learner import UnetLearner
+from oof.store import walk
 from oof.tables.masks import read_masks
 from tests.competition import outfold, read
 
@@ -50,18 +51,19 @@ TINY = {
 def trained_here(survey, *overrides, work="outfold-work"):
     """The job, with its stages made in this process."""
     survey.recipe["base"].setdefault("net", TINY)
-    job = Options(survey.save(), survey.folder / work, overrides).open()
-    for stage in walk(job.stages, job.store):
+    job = open_job(Options(survey.save(), survey.folder / work, overrides))
+    for stage in walk(job.goals, job.store.has):
         job.store.build(stage)
     return job
 
 
 def fold_masks(job, fold):
-    return np.stack(list(read_masks(job.store.folder(job.first.trained["net"][fold]) / "oof")))
+    stage = next(s for s in walk(job.goals) if s.name == f"net fold {fold} OOF")
+    return np.stack(list(read_masks(job.store.folder(stage))))
 
 
 def built(shape=(32, 32, 3), **keys):
-    settings = UnetSettings(size=shape[:2], weights="none", **keys)
+    settings = Unet(size=shape[:2], weights="none", **keys)
     blueprint = Blueprint(settings.network, None, shape, False, *[None] * 4, "float32", 0)
     return keras.Model(*unet(blueprint, settings))
 
@@ -91,7 +93,7 @@ def test_each_view_is_turned_back_at_the_images_own_size(tta, canvas):
 def test_image_and_mask_move_alike(moves):
     mask = np.zeros((21, 27), bool)
     mask[3:12, 5:20] = mask[12:17, 5:9] = True
-    s = UnetSettings(**{"network": "unet", "size": 32, "fit": "pad", "augment": "none"} | moves)
+    s = Unet(**{"network": "unet", "size": 32, "fit": "pad", "augment": "none"} | moves)
     pixels = s.canvas.lay(np.dstack([mask * np.uint8(255)] * 3))[None]
     masks = Masks([encode(mask)] * 16, np.tile(mask.shape, (16, 1)), np.zeros(16))
     x, y = next(training_batches(pixels, np.zeros(16, int), masks, s, epoch=0))
@@ -130,7 +132,7 @@ def test_losses_match_their_definitions():
 
 def test_losses_follow_each_other():
     then = [{"at": 0.75, "loss": "lovasz"}, {"at": 0.25, "loss": ["dice", "jaccard"]}]
-    settings = UnetSettings(network="unet", epochs=4, loss="cross_entropy", then=then)
+    settings = Unet(network="unet", epochs=4, loss="cross_entropy", then=then)
     used = [settings.losses_in(epoch) for epoch in range(4)]
     assert used == [("cross_entropy",), ("dice", "jaccard"), ("dice", "jaccard"), ("lovasz",)]
 
@@ -184,7 +186,7 @@ def test_training_to_a_submission_and_an_export(survey):
     empty = np.mean([not mask.any() for mask in survey.masks("test_truth.csv").values()])
     assert min(float(printed.stdout.split()[-1]), job.board().chosen.score + 0.1) > empty + 0.2
     assert np.array_equal(
-        np.stack([m for (m,) in job.first.oof()])[job.folds == 1], fold_masks(job, 1)
+        np.stack([m for (m,) in job.oof_masks()])[job.shared.folds == 1], fold_masks(job, 1)
     )
     outfold("export", survey.save(), "-o", files[1])
     assert len(list(files[1].rglob("snapshot-*.keras"))) == 6
@@ -202,12 +204,12 @@ def test_a_folds_own_masks_never_reach_its_network(survey):
     del survey.recipe["data"]["test_images"], survey.recipe["data"]["sample_submission"]
     before = trained_here(survey)
     labels = read(survey.data / "train.csv")
-    labels.loc[before.folds == 0, "rle_mask"] = "1 500"
+    labels.loc[before.shared.folds == 0, "rle_mask"] = "1 500"
     labels.to_csv(survey.folder / "changed.csv", index=False)
     after = trained_here(survey, "data.labels='changed.csv'", work="elsewhere")
     assert np.array_equal(fold_masks(before, 0), fold_masks(after, 0))
     assert not np.array_equal(fold_masks(before, 1), fold_masks(after, 1))
-    history = after.store.folder(after.first.trained["net"][0]) / "history.json"
+    history = after.store.folder(after.data.plans["net"].fits[0]) / "history.json"
     assert all(0 < epoch["watched_loss"] < 1 for epoch in json.loads(history.read_text())["epochs"])
 
 

@@ -1,6 +1,6 @@
-"""Tables made elsewhere, in the layouts that people save them in."""
+"""Base models that were trained elsewhere, in the layouts that people save."""
 
-from oof.models.imported.reader import Reader
-from oof.models.imported.settings import ImportedSettings
+from oof.models.imported.masks import ImportedMasks
+from oof.models.imported.table import ImportedTable
 
-__all__ = ["ImportedSettings", "Reader"]
+__all__ = ["ImportedMasks", "ImportedTable"]

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from oof.data.arrays import PREDICTION_NAME, TRUTH_NAME
+from oof.data.fold_column import fold_column
 from oof.data.names import pick
 from oof.data.sheet import UNNAMED, Sheet
 from oof.errors import OutfoldError, some
-from oof.folds.registry import fold_column
 
 PROBED_NAMES = 30  # a family is looked for around this many of the names
 

@@ -2,22 +2,59 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
 
 from oof.arrays import Array
 from oof.data.images import EXTENSIONS, walk
 from oof.data.masks import read_probabilities, require_size
 from oof.data.names import IMAGE_EXTENSION, locate, pick
 from oof.errors import OutfoldError, some
-from oof.settings import RecipePath, Settings
-from oof.tables.masks import to_levels
+from oof.folds.registry import folds_of
+from oof.models.base import NO_FOLD, NO_ROW, ImportContext, ImportedModel, Plan
+from oof.settings import RecipePath
+from oof.store import Stage
+from oof.tables.masks import to_levels, write_masks
+
+VERSION = 1
 
 
-class ImportedMasks(Settings):
+class ImportedMasks(ImportedModel):
+    targets: ClassVar = ("segmentation",)
+
     oof: RecipePath
     test: RecipePath | None = None
     folds: RecipePath | None = None
-    stack: bool = False
-    partial: bool = False
+
+    def plan(self, name: str, context: ImportContext) -> Plan:
+        truth, listed = context.truth, list_masks(self.oof)
+        rows = locate(truth.ids, list(listed)) >= 0
+        if not rows.any():
+            raise OutfoldError(
+                f"{self.oof}: {some(listed, 3)} are not ids of the labels; name each file by its id"
+            )
+        folds = np.where(rows, NO_FOLD, NO_ROW)
+        if self.folds:  # a row that its model only trained on has the fold NO_ROW
+            folds[rows] = folds_of(self.folds, pick(truth.ids, rows), context.id_column)
+        ids = pick(truth.ids, rows := folds != NO_ROW)
+        assert truth.masks is not None
+        files, sizes = find_masks(ids, self.oof, listed), truth.masks.sizes[rows]
+        key = context.store.digest_files
+        oof, test = masks_stage("oof", f"{name} OOF", files, sizes, key(files)), None
+        if self.test and context.test_mask_sizes is not None:
+            files = find_masks(context.test_ids, self.test, list_masks(self.test))
+            test = masks_stage("test", f"{name} test", files, context.test_mask_sizes, key(files))
+        return Plan(truth.labels, folds, oof, test, context.test_ids)
+
+
+def masks_stage(kind: str, name: str, files: Sequence[Path], sizes: Array, key: str) -> Stage:
+    """`key` tells these files from others."""
+
+    def make(out: Path) -> None:
+        write_masks(out, read_levels(files, sizes), sizes)
+
+    return Stage(kind, name, VERSION, {"masks": key, "sizes": sizes}, make)
 
 
 def list_masks(folder: Path) -> dict[str, str]:

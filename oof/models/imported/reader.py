@@ -24,7 +24,7 @@ from oof.models.imported.rows import (
 )
 from oof.models.imported.scales import read_values
 from oof.models.imported.settings import ImportedSettings, Scale
-from oof.tables import Rows, Table
+from oof.tables import Predictions, Table
 from oof.tables.sanity import at_chance, refuse_truth, refuse_wrong_order, unfilled
 from oof.targets import Truth
 
@@ -33,7 +33,7 @@ log = logging.getLogger("outfold")
 
 
 @dataclass
-class Reader:
+class TableReader:
     settings: ImportedSettings
     truth: Truth  # in the order of the labels file
     id_column: str
@@ -50,7 +50,7 @@ class Reader:
             labels, oof = self._oof(labels)
         return Table(labels, oof, self.test(labels) if self.settings.test else None)
 
-    def test(self, labels: tuple[str, ...], sheets: list[Sheet] | None = None) -> Rows:
+    def test(self, labels: tuple[str, ...], sheets: list[Sheet] | None = None) -> Predictions:
         """Files or folds that predict the same id are averaged."""
         settings = self.settings
         sheets = sheets or read_sheets(settings, self.id_column, test=True)
@@ -76,16 +76,16 @@ class Reader:
                 else ids_in_order([sheet], settings, self.test_ids, "test_")
             )
         if len(sheets) == 1:
-            return Rows(source, ids, values[0])
+            return Predictions(source, ids, values[0])
         codes, distinct = encode(ids), list(dict.fromkeys(ids))
         counts, total = np.bincount(codes), np.zeros((len(distinct), len(labels)))
         if np.ptp(counts):
             short = some(pick(distinct, counts < counts.max()))
             raise OutfoldError(f"{source}: only some of the files have {short}; save them again")
         np.add.at(total, codes, np.vstack(values))
-        return Rows(source, distinct, (total / counts[0]).astype(np.float32))
+        return Predictions(source, distinct, (total / counts[0]).astype(np.float32))
 
-    def _oof(self, labels: tuple[str, ...]) -> tuple[tuple[str, ...], Rows]:
+    def _oof(self, labels: tuple[str, ...]) -> tuple[tuple[str, ...], Predictions]:
         settings = self.settings
         sheets = read_sheets(settings, self.id_column, test=False)
         source = str(sheets[0].path if len(sheets) == 1 else settings.oof[0])
@@ -113,11 +113,11 @@ class Reader:
 
         if settings.folds:
             folds = folds_of(settings.folds, ids, self.id_column)
-        rows, at = self._labelled(Rows(source, ids, values, folds))
+        rows, at = self._labelled(Predictions(source, ids, values, folds))
         self._check(rows, at, labels, matches[0].numbered and not settings.labels)
         return labels, rows
 
-    def _labelled(self, rows: Rows) -> tuple[Rows, Array]:
+    def _labelled(self, rows: Predictions) -> tuple[Predictions, Array]:
         """The rows that have a label, and where each stands in the truth."""
         at = locate(rows.ids, self.truth.ids)
         known = at >= 0
@@ -138,9 +138,11 @@ class Reader:
         if not known.any():
             raise OutfoldError(f"{rows.source}: it holds only zeros; save the predictions again")
         folds = None if rows.folds is None else rows.folds[known]
-        return Rows(rows.source, pick(rows.ids, known), rows.values[known], folds), at[known]
+        return Predictions(rows.source, pick(rows.ids, known), rows.values[known], folds), at[known]
 
-    def _check(self, rows: Rows, at: Array, labels: tuple[str, ...], by_position: bool) -> None:
+    def _check(
+        self, rows: Predictions, at: Array, labels: tuple[str, ...], by_position: bool
+    ) -> None:
         sample = slice(None, None, -(-len(at) // CHECKED_ROWS))
         values, y = (
             rows.values[sample],

@@ -11,10 +11,11 @@ import polars as pl
 from oof.arrays import Array
 from oof.data.arrays import ID_NAME, is_array_file, load_arrays, numbered_frame, read_array
 from oof.data.files import expand, read_sheet
+from oof.data.fold_column import fold_column
 from oof.data.names import encode, locate, pick
 from oof.data.sheet import UNNAMED, Sheet
 from oof.errors import OutfoldError, some
-from oof.folds.registry import fold_column, fold_numbers
+from oof.folds.registry import fold_numbers
 from oof.models.imported.settings import ImportedSettings
 
 

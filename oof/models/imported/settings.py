@@ -4,12 +4,13 @@ from typing import Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
-from oof.settings import OneOrMore, RecipePath, Settings
+from oof.models.base import ImportedModel
+from oof.settings import OneOrMore, RecipePath
 
 Scale: TypeAlias = Literal["probabilities", "logits"]
 
 
-class ImportedSettings(Settings):
+class ImportedSettings(ImportedModel):
     oof: OneOrMore[RecipePath] = ()
     test: OneOrMore[RecipePath] = ()
     id: str | None = None
@@ -25,13 +26,11 @@ class ImportedSettings(Settings):
     test_array: str | None = None
     folds: RecipePath | None = None
     weight: float | None = Field(None, gt=0, lt=1)
-    stack: bool = False
-    partial: bool = False
 
     @model_validator(mode="after")
     def _has_a_way_in(self) -> Self:
         if not self.oof and not self.test:
-            raise ValueError("name a network, or the files oof and test")
+            raise ValueError("name a network, an estimator, a module, or the files oof and test")
         if not self.oof and self.weight is None:
             raise ValueError("without oof predictions no weight can be learnt; add weight = 0.2")
         if self.oof and self.weight is not None:

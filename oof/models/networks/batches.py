@@ -9,6 +9,7 @@ import numpy as np
 
 from oof.arrays import Array
 from oof.data.images_decode import resize, to_unit
+from oof.models.networks.pixels import Pixels
 from oof.models.networks.settings import NetworkSettings, TrainingSettings
 from oof.models.networks.views import VIEWS, random_box, show
 
@@ -16,7 +17,7 @@ T = TypeVar("T")
 
 
 def training_batches(
-    pixels: Array, rows: Array, y: Array, settings: NetworkSettings, epoch: int
+    pixels: Pixels | Array, rows: Array, y: Array, settings: NetworkSettings, epoch: int
 ) -> Iterator[tuple[Array, Array]]:
     """A shuffled, augmented pass over `rows`, whose truth is `y`. It depends on no earlier one."""
     rng = np.random.default_rng([settings.seed, epoch])

@@ -30,9 +30,9 @@ class Blueprint:
     seed: int
 
     @classmethod
-    def read(cls, settings: TrainingSettings, pixels: Path, weights: Path) -> Self:
-        """From the settings, and the folders of the pixel and weights stages."""
-        facts = json.loads((pixels / "pixels.json").read_text())
+    def read(cls, settings: TrainingSettings, statistics: Path, weights: Path) -> Self:
+        """From the settings, and the folders of the statistics and weights stages."""
+        facts = json.loads((statistics / "pixels.json").read_text())
         return cls(
             network=settings.network,
             source=source_of(settings),

@@ -9,7 +9,7 @@ import numpy as np
 from oof.arrays import Array
 from oof.models.networks.batches import mean_over_views
 from oof.models.networks.blueprint import Blueprint
-from oof.models.networks.pixels import open_pixels
+from oof.models.networks.pixels import Pixels
 from oof.models.networks.settings import NetworkSettings
 
 BATCH_SIZE = 16
@@ -22,12 +22,19 @@ def shard_rows(rows: int) -> list[range]:
 
 
 def write_features(
-    out: Path, pixels: Path, weights: Path, settings: NetworkSettings, rows: range
+    out: Path,
+    pixels: Path,
+    statistics: Path,
+    weights: Path,
+    settings: NetworkSettings,
+    rows: range,
+    example: Path,
 ) -> None:
     from oof.models.networks.engine.backbones import frozen_backbone
 
-    model, widths = frozen_backbone(Blueprint.read(settings, pixels, weights))
-    pictures = open_pixels(pixels)[rows.start : rows.stop]
+    blueprint = Blueprint.read(settings, statistics, weights)
+    pictures = map(Pixels([pixels]).with_bands(blueprint.shape[2], example).__getitem__, rows)
+    model, widths = frozen_backbone(blueprint)
     features = mean_over_views(model.predict_on_batch, pictures, settings.tta, BATCH_SIZE)
     np.save(out / "features.npy", features)
     (out / "widths.json").write_text(json.dumps(widths))

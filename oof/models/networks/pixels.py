@@ -1,41 +1,77 @@
 """Images decoded and resized once, into a file that folds and models share."""
 
 import json
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from oof.arrays import Array, start_npy
 from oof.data.images_decode import BadImage, Size, read_image, to_unit
 from oof.errors import OutfoldError
+from oof.models.samples import Samples
 from oof.progress import bar
+from oof.store import Stage
 from oof.threads import threads
 
+VERSION = 1
 CHUNK = 256  # images in memory at a time
 
-Reader = Callable[[Path, Size, Sequence[int] | None], Array]
+ImageReader = Callable[[Path, Size, Sequence[int] | None], Array]
 
 
-def write_pixels(
-    out: Path,
-    train: Sequence[Path],
-    test: Sequence[Path],
+def pixels_stage(
+    samples: Samples,
     size: Size,
     bands: Sequence[int] | None,
-    read: Reader = read_image,
-) -> None:
-    """Write `pixels.npy`, the training images and then the test images, and `pixels.json`."""
-    pixels = store_pixels(out / "pixels.npy", [*train, *test], size, bands, read=read)
-    facts: dict[str, object] = {"shape": pixels.shape[1:]}
-    if pixels.dtype != np.uint8 or pixels.shape[3] != 3:
-        # Sensors use any part of their range, so such images are scaled by their own statistics.
-        facts["mean"], facts["std"] = _moments(pixels[: len(train)])
-    (out / "pixels.json").write_text(json.dumps(facts))
+    read: ImageReader = read_image,
+    manner: object = None,
+) -> Stage:
+    """`manner` is whatever sets `read` apart from the usual stretching."""
+
+    def make(out: Path) -> None:
+        store_pixels(out / "pixels.npy", samples.images, size, bands, read=read)
+
+    inputs = {"images": samples.images_key, "size": size, "bands": bands, "manner": manner}
+    name = f"{len(samples):,} images at {size[0]} x {size[1]}"
+    return Stage("pixels", name, VERSION, inputs, make)
 
 
-def open_pixels(folder: Path) -> Array:
-    return np.load(folder / "pixels.npy", mmap_mode="r")
+def statistics_stage(training_pixels: Stage) -> Stage:
+    """`pixels.json`: the shape that a network takes, and the scale of unusual images."""
+
+    def make(out: Path, folder: Path) -> None:
+        pixels = np.load(folder / "pixels.npy", mmap_mode="r")
+        facts: dict[str, object] = {"shape": pixels.shape[1:]}
+        if pixels.dtype != np.uint8 or pixels.shape[3] != 3:
+            # Sensors use any part of their range, so they are scaled by their own statistics.
+            facts["mean"], facts["std"] = _moments(pixels)
+        (out / "pixels.json").write_text(json.dumps(facts))
+
+    name = f"statistics of {training_pixels.name}"
+    return Stage("statistics", name, VERSION, {}, make, (training_pixels,))
+
+
+class Pixels:
+    """The pictures of one or more pixel stages, which stay on disk."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self._parts = [np.load(folder / "pixels.npy", mmap_mode="r") for folder in folders]
+        self._starts = np.cumsum([0, *map(len, self._parts)]).tolist()
+        self._mixed = len({part.dtype for part in self._parts}) > 1
+
+    def __getitem__(self, position: int) -> Array:
+        part = bisect_right(self._starts, position) - 1
+        picture = self._parts[part][position - self._starts[part]]
+        return to_unit(picture) if self._mixed else picture
+
+    def with_bands(self, count: int, example: Path) -> Self:
+        """`example` is one of the images, to name if they do not suit the network."""
+        if (found := self._parts[-1].shape[3]) != count:
+            raise OutfoldError(f"{example}: {found} bands, not {count} as in training; see `bands`")
+        return self
 
 
 def store_pixels(
@@ -44,7 +80,7 @@ def store_pixels(
     size: Size,
     bands: Sequence[int] | None,
     depth: int | None = None,
-    read: Reader = read_image,
+    read: ImageReader = read_image,
 ) -> Array:
     """Decode into `file` and map it: as uint8 if every image is 8-bit, or else as float32."""
     for dtype in (np.uint8, np.float32):
@@ -54,7 +90,11 @@ def store_pixels(
 
 
 def _decode_all(
-    paths: Sequence[Path], size: Size, bands: Sequence[int] | None, depth: int | None, read: Reader
+    paths: Sequence[Path],
+    size: Size,
+    bands: Sequence[int] | None,
+    depth: int | None,
+    read: ImageReader,
 ) -> Iterator[Array]:
     """Each picture in turn, with `depth` bands or the first one's. Bad files raise at the end."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 
@@ -27,6 +28,14 @@ class Probe:
 
     def logits(self, features: Array) -> Array:
         return (features - self.mean) / self.spread @ self.kernel + self.bias
+
+    def save(self, file: Path) -> None:
+        np.savez(file, **vars(self))
+
+    @classmethod
+    def load(cls, file: Path) -> "Probe":
+        with np.load(file) as arrays:
+            return cls(**arrays)
 
 
 def fit_probe(

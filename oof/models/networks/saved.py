@@ -1,7 +1,6 @@
-"""A finished fold's folder, which predicts new images with nothing else at hand."""
+"""A finished fold's folder, and its predictions."""
 
 import json
-import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,12 +11,15 @@ import numpy as np
 from oof.arrays import Array
 from oof.errors import OutfoldError
 from oof.models.networks.batches import mean_over_views
-from oof.models.networks.features import BATCH_SIZE
+from oof.models.networks.features import Features
 from oof.models.networks.heads import Head
-from oof.models.networks.pixels import store_pixels
+from oof.models.networks.pixels import Pixels
+from oof.models.networks.probe import Probe
 from oof.models.networks.settings import NetworkSettings
+from oof.models.samples import Samples
 
-CARD = "network.json"
+CARD, PROBE = "network.json", "probe.npz"
+CHUNK = 4096  # rows of features in memory at a time
 
 
 @dataclass(frozen=True)
@@ -33,16 +35,13 @@ class Card:
     precision: str
     shares: Sequence[float]  # of each snapshot in the prediction
     head: Head
+    frozen_share: float = 0  # of the linear head on the frozen features
 
     @classmethod
-    def describe(cls, s: NetworkSettings, head: Head, depth: int, shares: Sequence[float]) -> Self:
-        batch_size = s.batch_size if s.epochs else BATCH_SIZE
-        return cls(s.network, s.size, s.bands, depth, s.tta, batch_size, s.precision, shares, head)
-
-    def combine(self, logits: Sequence[Array]) -> Array:
-        """The fold's predictions from each snapshot's logits."""
-        each = [self.head.decode(snapshot) for snapshot in logits]
-        return np.average(each, axis=0, weights=self.shares).astype(np.float32)
+    def describe(cls, s: NetworkSettings, head: Head, depth: int, frozen_share: float) -> Self:
+        shares = [(1 - frozen_share) / s.cycles] * s.cycles if s.epochs else []
+        feeding = (s.size, s.bands, depth, s.tta, s.batch_size, s.precision)
+        return cls(s.network, *feeding, shares, head, frozen_share)
 
     def write(self, folder: Path) -> None:
         (folder / CARD).write_text(json.dumps(asdict(self), indent=1))
@@ -62,23 +61,19 @@ def snapshot_path(folder: Path, number: int) -> Path:
     return folder / f"snapshot-{number}.keras"
 
 
-def predict(fold_folders: Sequence[Path], images: Sequence[Path]) -> Array:
-    """The mean prediction of one network's folds, as (images, labels)."""
-    cards = [Card.read(folder) for folder in fold_folders]
-    card = cards[0]
-    if not images:
-        return np.empty((0, len(card.head.labels)), np.float32)
-    from oof.models.networks.engine.snapshots import Snapshots
+def predict_network(fitted: Path, samples: Samples) -> Array:
+    """(samples, labels): the weighted mean of the snapshots and the frozen head."""
+    card, logits = Card.read(fitted), []
+    for number in range(len(card.shares)):
+        from oof.models.networks.engine.snapshots import open_snapshot
 
-    snapshots = Snapshots(card.network, card.precision)
-    with tempfile.TemporaryDirectory() as scratch:
-        pixels = store_pixels(
-            Path(scratch) / "pixels.npy", images, card.size, card.bands, card.depth
-        )
-        predictions = []
-        for folder, fold in zip(fold_folders, cards, strict=True):
-            runs = (snapshots.open(snapshot_path(folder, n)) for n in range(len(fold.shares)))
-            logits = [mean_over_views(run, pixels, fold.tta, fold.batch_size) for run in runs]
-            predictions.append(fold.combine(logits))
-        del pixels  # Windows cannot remove a file that is mapped
-    return np.mean(predictions, axis=0)
+        pixels = Pixels(samples.prepared["pixels"]).with_bands(card.depth, samples.images[0])
+        run = open_snapshot(snapshot_path(fitted, number), card.network, card.precision)
+        pictures = (pixels[position] for position in samples.positions)
+        logits.append(mean_over_views(run, pictures, card.tta, card.batch_size))
+    if card.frozen_share:
+        probe, features = Probe.load(fitted / PROBE), Features(samples.prepared["features"])
+        chunks = np.split(samples.positions, range(CHUNK, len(samples), CHUNK))
+        logits.append(np.concatenate([probe.logits(features.take(rows)) for rows in chunks]))
+    shares = [*card.shares, card.frozen_share][: len(logits)]
+    return np.average(list(map(card.head.decode, logits)), axis=0, weights=shares)

@@ -1,6 +1,7 @@
 """A recipe's `[base.NAME]` table for a network."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -18,10 +19,11 @@ from pydantic import (
 )
 
 from oof.errors import suggest
+from oof.models.base import TrainedModel
 from oof.models.networks.registry import ARCHITECTURES, KERAS, check_name, is_users
 from oof.models.networks.schedules import SCHEDULES
 from oof.models.networks.views import VIEWS
-from oof.settings import OneOrMore, RecipePath, Settings
+from oof.settings import OneOrMore, RecipePath
 
 WEIGHT_FILES = (".safetensors", ".h5", ".keras")
 LOSSES = ("cross_entropy", "focal", "soft_fbeta")
@@ -45,7 +47,7 @@ Side = Annotated[int, Field(gt=0, le=4096)]
 Symmetry = Annotated[str, one_of(*VIEWS)]
 
 
-class TrainingSettings(Settings):
+class TrainingSettings(TrainedModel):
     """What classifiers and U-Nets share. `None` stands for a default that depends on others."""
 
     network: Annotated[str, AfterValidator(check_name)]
@@ -54,7 +56,6 @@ class TrainingSettings(Settings):
     mean: OneOrMore[float] | None = None
     std: OneOrMore[PositiveFloat] | None = None
     bands: Annotated[OneOrMore[NonNegativeInt], Field(min_length=1)] | None = None
-    folds: Annotated[OneOrMore[NonNegativeInt], Field(min_length=1)] | None = None
 
     augment: Symmetry = "hflip"
     tta: Symmetry = "hflip"
@@ -131,6 +132,13 @@ class TrainingSettings(Settings):
     @property
     def pretrained(self) -> bool:
         return self.weights != "none"
+
+    def code(self) -> Sequence[str]:
+        return [self.network] if is_users(self.network) else []
+
+    def key_inputs(self) -> dict[str, object]:
+        """The weights count through their stage."""
+        return {key: value for key, value in super().key_inputs().items() if key != "weights"}
 
 
 class NetworkSettings(TrainingSettings):

@@ -23,6 +23,7 @@ from oof.models.networks.batches import (
     training_batches,
 )
 from oof.models.networks.heads import Head
+from oof.models.networks.pixels import Pixels
 from oof.models.networks.probe import deal
 from oof.models.networks.saved import snapshot_path
 from oof.models.networks.schedules import SCHEDULES, split_epochs
@@ -61,7 +62,7 @@ class Training(ABC):
     title: str
     learner: "Learner"
     settings: TrainingSettings
-    pixels: Array
+    pixels: Pixels
     train: Rows
     watched: Rows  # empty without early stopping
 
@@ -132,13 +133,6 @@ class HeadTraining(Training):
     def watched_loss(self) -> float:
         predictions = self.head.target.activate(self._logits(self.watched.rows, "none"))
         return float(self.head.target.loss(self.watched.y, predictions).mean())
-
-    def snapshot_logits(self, rows: Array) -> list[Array]:
-        logits = []
-        for cycle in range(self.settings.cycles):
-            self.learner.load(snapshot_path(self.folder, cycle))
-            logits.append(self._logits(rows, self.settings.tta))
-        return logits
 
     def _logits(self, rows: Array, tta: str) -> Array:
         pictures = (self.pixels[row] for row in rows)

@@ -10,6 +10,7 @@ from oof.models.networks.registry import ARCHITECTURES
 from oof.models.networks.settings import TrainingSettings
 from oof.store import Stage
 
+VERSION = 1
 CLASSIFIERS = ("fc.", "head.", "pre_logits.", "classifier.", "AuxLogits.")
 NORMALISATION = "normalisation.json"
 
@@ -23,10 +24,12 @@ def weights_stage(settings: TrainingSettings) -> Stage:
     if isinstance(source, Path):
         if not source.is_file():
             raise OutfoldError(f"{source}: no such weights file")
-        fallback = _normalisation(source.with_name("config.json")) or fallback
+        fallback = stated_normalisation(source.with_name("config.json")) or fallback
     inputs = {"weights": source, "normalisation": fallback}
     title = f"weights for {settings.network}"
-    return Stage("weights", title, inputs, partial(_fetch, source=source, normalisation=fallback))
+    return Stage(
+        "weights", title, VERSION, inputs, partial(_fetch, source=source, normalisation=fallback)
+    )
 
 
 def in_backbone(tensor: str) -> bool:
@@ -36,7 +39,7 @@ def in_backbone(tensor: str) -> bool:
 def _fetch(out: Path, source: Path | str, normalisation: dict[str, object]) -> None:
     if isinstance(source, str) and "/" in source:
         config, source = _download(source, "config.json"), _download(source, "model.safetensors")
-        normalisation = _normalisation(config) or normalisation
+        normalisation = stated_normalisation(config) or normalisation
     if isinstance(source, Path) and source.suffix == ".safetensors":
         _copy_backbone(source, out / "weights.safetensors")
     elif isinstance(source, Path):
@@ -62,7 +65,7 @@ def _download(source: str, file: str) -> Path:
         ) from error
 
 
-def _normalisation(config: Path) -> dict[str, object]:
+def stated_normalisation(config: Path) -> dict[str, object]:
     try:
         described = json.loads(config.read_text())["pretrained_cfg"]
         return {"mean": described["mean"], "std": described["std"]}

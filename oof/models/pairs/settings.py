@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from oof.learners import Learner, make_learner
 from oof.matching.defaults import KEYPOINTS, SIZE
+from oof.models.base import TrainedModel
 from oof.settings import Settings
 
 # The learners' own defaults only correct a blend. Here they start from nothing.
@@ -23,7 +24,7 @@ class MatchSettings(Settings):
     neighbours: int = Field(default=6, ge=0)  # how many each set is compared with
 
 
-class PairSettings(Settings):
+class PairSettings(TrainedModel):
     pairs: str = "xgboost"  # the learner
     # Whether it also sees the homography, inlier count, error and exposure. All patches of a pair
     # share those, so a learner can memorise pairs by them: let the blend weigh such a model.
@@ -33,6 +34,8 @@ class PairSettings(Settings):
     @model_validator(mode="after")
     def _learner_is_known(self) -> Self:
         self.learner()
+        if self.folds or self.pseudo_labels:
+            raise ValueError("a pair model takes neither `folds` nor `pseudo_labels`; remove them")
         return self
 
     def learner(self) -> Learner:

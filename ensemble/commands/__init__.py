@@ -1,0 +1,1 @@
+"""What each command does, as functions that the command line and `outfold.run` both call."""

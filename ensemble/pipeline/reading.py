@@ -1,0 +1,309 @@
+"""From a recipe to its `JobData`: labels, images, groups, folds, and each base model's plan."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ensemble.pipeline.fold_file import FoldFile
+from ensemble.pipeline.job_data import JobData, StackFeatures
+from ensemble.pipeline.options import Workspace
+from ensemble.pipeline.sharing import covered_by_all, share
+from ensemble.pipeline.sources import LabelSource, joined_truth
+from ensemble.pipeline.task import Task
+from ensemble.submissions.sample import Sample
+from oof.arrays import Array
+from oof.data.files import expand, read_sheet
+from oof.data.fold_column import FOLD_COLUMNS
+from oof.data.images import find_images, list_images
+from oof.data.metadata import Feature, Metadata, feature_matrix
+from oof.data.names import encode, locate
+from oof.errors import OutfoldError, some
+from oof.folds.registry import renumber
+from oof.folds.splits import TRAIN_ONLY
+from oof.models.base import ImportContext, Plan
+from oof.models.planning import plan_models
+from oof.models.samples import Problem, Samples, read_samples
+from oof.store import Stage
+from oof.tables import merging
+from oof.targets import Truth
+from oof.targets.labels import Labels
+
+OVERLAPS_VERSION = 1
+
+
+class DataReader:
+    """A task overrides the steps whose names have no underscore, where its data differs."""
+
+    def __init__(self, recipe: Any, task: Task, workspace: Workspace) -> None:
+        self.recipe, self.task, self.workspace = recipe, task, workspace
+        self.settings, self.store = recipe.data, workspace.store
+        self.recipe_path = workspace.options.recipe
+
+    def read(self) -> JobData:
+        recipe, own = self.recipe, self._own_rows()
+        fold_file = FoldFile(recipe.folds, self.workspace.options, own.labels.id)
+        sources = self._sources(own, fold_file.train_only(own.truth.ids))
+        truth, test_metadata = sources[0].truth, replace(own.metadata, own=None)
+        sample = self.read_sample(own.labels, truth)
+        test_ids = self.test_ids(sample, test_metadata)
+        test_sizes = self.test_mask_sizes(test_ids, own)
+
+        train, test = self._samples(sources, test_metadata, test_ids, test_sizes)
+        all_groups = self._groups(sources, train)
+        groups = None if all_groups is None else renumber(all_groups[: len(truth.ids)])
+        strata = self.strata(sources[0])
+        folds = fold_file.saved(truth.ids, strata, groups)
+        sample_ids = sample.ids if sample else None
+        context = ImportContext(
+            own.truth, truth, own.labels.id, folds, test_ids, sample_ids, test_sizes, self.store
+        )
+        plans, test_ids = self._imports(context)
+
+        # Folds of some rows only are not saved, since fuller tables may bring their own.
+        if folds is None and (recipe.trained or covered_by_all(recipe.base, plans).all()):
+            adopted = self._adoptable(plans, groups, np.ones(len(truth.ids), bool))
+            folds = renumber(fold_file.split(strata, groups) if adopted is None else adopted)
+            fold_file.save(truth.ids, folds, own.truth.ids)
+        if recipe.trained:
+            if folds is None or not folds.any():
+                raise OutfoldError(f"{fold_file.path}: all rows are in one fold; use two or more")
+            every = joined_truth(sources)
+            all_folds = np.r_[folds, np.full(len(every.ids) - len(folds), TRAIN_ONLY)]
+            problem = Problem(every, all_folds, all_groups, train, test, test_ids)
+            plans |= plan_models(recipe.trained, problem, self.store)
+
+        plans = {name: plans[name] for name in recipe.base}
+        rows = covered_by_all(recipe.base, plans)
+        folds = self._adoptable(plans, groups, rows) if folds is None else folds[rows]
+        split_anew = partial(fold_file.split, strata[rows])
+        shared = share(recipe.base, plans, truth, groups, rows, folds, split_anew)
+        predicted = test_ids if all(plan.test for plan in plans.values()) else []
+        return JobData(
+            labels=own.labels,
+            truth=truth,
+            groups=groups,
+            fold_file=fold_file.path,
+            sample=sample,
+            test_ids=test_ids,
+            test_mask_sizes=test_sizes,
+            image_folders=own.image_folders,
+            train=train,
+            test=test,
+            plans=plans,
+            shared=shared,
+            features=self._stack_features(own, shared.truth.ids, predicted),
+        )
+
+    def open_labels(self, path: Path, id_column: str | None, target: Sequence[str]) -> Labels:
+        return Labels.open(path, id_column, target, [self.recipe.folds.group, self.settings.image])
+
+    def read_truth(self, labels: Labels, folders: Sequence[Path], classes: Sequence[str]) -> Truth:
+        return labels.truth(self.task.target, self.settings.separator, classes)
+
+    def image_folders(self, labels: Path, stated: Sequence[Path]) -> Sequence[Path]:
+        return stated or ([labels] if labels.is_dir() else [])
+
+    def read_sample(self, labels: Labels, truth: Truth) -> Sample | None:
+        path = self.settings.sample_submission
+        return Sample.read(path, labels.id) if path else None
+
+    def test_ids(self, sample: Sample | None, metadata: Metadata) -> list[str]:
+        if sample:
+            return sample.ids
+        listed = list(list_images(self.settings.test_images)) if self.settings.test_images else []
+        return metadata.ids_with(listed) if listed else []
+
+    def test_mask_sizes(self, ids: list[str], own: LabelSource) -> Array | None:
+        return None
+
+    def samples(
+        self,
+        ids: list[str],
+        metadata: Metadata,
+        numeric: Mapping[str, bool],
+        folders: Sequence[Path],
+        mask_sizes: Array | None,
+    ) -> Samples:
+        def find(names: Sequence[str]) -> list[Path]:
+            return find_images(names, folders) if folders else []
+
+        return read_samples(ids, metadata, numeric, find, self.store.digest_each, mask_sizes)
+
+    def with_overlaps(self, stated: Array | None, train: Samples) -> Array | None:
+        """The stated groups, joined where their images overlap."""
+        if not self.recipe.folds.group_overlaps:
+            return stated
+        owners = train.rows if stated is None else stated[train.rows]
+        jobs = self.workspace.options.jobs
+
+        def make(out: Path) -> None:
+            from oof.matching import overlap_groups
+
+            np.save(out / "groups.npy", overlap_groups(train.images, jobs, owners))
+
+        inputs = {"images": train.images_key, "groups": owners}
+        stage = Stage("overlaps", "overlapping images", OVERLAPS_VERSION, inputs, make)
+        if not (folder := self.workspace.make_early(stage)):
+            return stated
+        return np.load(folder / "groups.npy")[np.unique(train.rows, return_index=True)[1]]
+
+    def strata(self, scored: LabelSource) -> Array:
+        stratify, truth = self.recipe.folds.stratify, scored.truth
+        own = truth.target.strata(truth.y)
+        if isinstance(stratify, bool):
+            return own if stratify else own[:, :0]
+        others = [name for name in stratify if not scored.labels.is_target(name)]
+        return np.hstack([own, *(scored.metadata.strata(name, truth.ids) for name in others)])
+
+    def _own_rows(self) -> LabelSource:
+        """Every row of the labels file, in its order."""
+        data = self.settings
+        labels = self.open_labels(data.labels, data.id, data.target)
+        return self._source("", labels, data.images, data.metadata, data.classes)
+
+    def _source(
+        self,
+        prefix: str,
+        labels: Labels,
+        images: Sequence[Path],
+        metadata: Sequence[Path],
+        classes: Sequence[str],
+    ) -> LabelSource:
+        whole, image = labels.sheet, self.settings.image
+        if image and not prefix:
+            whole.find(image)
+        if image := image and whole.lookup(image):
+            labels = replace(labels, sheet=whole.one_row_per_id(labels.id, labels.columns))
+        sheets = [read_sheet(path, labels.id) for path in expand(metadata)]
+        folders = self.image_folders(whole.path, images)
+        truth = self.read_truth(labels, folders, classes)
+        return LabelSource(
+            prefix, labels, truth, Metadata(sheets, labels.id, whole, image), folders
+        )
+
+    def _sources(self, own: LabelSource, train_only: Array) -> list[LabelSource]:
+        """The scored rows, and then those that only train, each sorted by id."""
+        sources = [own.with_rows(own.truth.take(~train_only))]
+        if train_only.any():
+            sources.append(own.with_rows(own.truth.take(train_only)))
+        for name, extra in self.recipe.extra.items():
+            id_column, target = extra.id or own.labels.id, extra.target or own.labels.columns
+            labels = self.open_labels(extra.labels, id_column, target)
+            images = extra.images or (() if extra.labels.is_dir() else own.image_folders)
+            classes = own.truth.classes or own.truth.labels
+            named = own.truth.target.probabilistic and len(target) == 1
+            source = self._source(f"{name}/", labels, images, extra.metadata, classes * named)
+            if source.truth.y.shape[1] != own.truth.y.shape[1]:
+                raise OutfoldError(
+                    f"{extra.labels}: its targets are not {some(own.truth.labels)}; name the "
+                    f"same ones, in that order, under [extra.{name}] target"
+                )
+            sources.append(source.with_rows(source.truth))
+        return sources
+
+    def _samples(
+        self,
+        sources: Sequence[LabelSource],
+        test_metadata: Metadata,
+        test_ids: list[str],
+        test_sizes: Array | None,
+    ) -> tuple[Samples, Samples]:
+        """Images and columns are read only if something needs them."""
+        own, models = sources[0], self.recipe.trained.values()
+        overlaps = self.recipe.folds.group_overlaps
+        if not models and not overlaps:
+            return Samples.of([]), Samples.of([])
+        if not own.image_folders and (overlaps or any(model.needs_images for model in models)):
+            raise OutfoldError(f"{self.recipe_path}: this needs the images; set [data] images")
+        reads = overlaps or any(model.reads_images for model in models)
+        numeric = self._model_columns(sources, test_metadata, test_ids)
+
+        train = Samples.of([])
+        for source in sources:
+            folders, masks = source.image_folders if reads else (), source.truth.masks
+            sizes = masks.sizes if masks else None
+            part = self.samples(source.truth.ids, source.metadata, numeric, folders, sizes)
+            train = train.followed_by(part, source.prefix, len(train)) if len(train) else part
+        if not test_ids or not models:
+            return train, Samples.of([])
+
+        folders = (self.settings.test_images or own.image_folders) if train.images else ()
+        both = set(test_ids) & set(own.truth.ids)
+        if folders and not self.settings.test_images and not self.settings.image and both:
+            raise OutfoldError(
+                f"{self.recipe_path}: the test ids {some(sorted(both))} are training ids too; "
+                "name the test images' folder under [data] test_images"
+            )
+        ids = sorted(set(test_ids))  # so that the order of the sample changes no key
+        sizes = None if test_sizes is None else test_sizes[locate(ids, test_ids)]
+        return train, self.samples(ids, test_metadata, numeric, folders, sizes)
+
+    def _model_columns(
+        self, sources: Sequence[LabelSource], test_metadata: Metadata, test_ids: list[str]
+    ) -> dict[str, bool]:
+        """The metadata that the trained models read, and whether each column holds numbers."""
+        own = sources[0]
+        offered = [source.metadata.columns_for(source.truth.ids) for source in sources]
+        offered += [test_metadata.columns_for(test_ids)] if test_ids else []
+        common = set.intersection(*({name.casefold() for name in each} for each in offered))
+        available = [
+            name
+            for name in offered[0]
+            if name.casefold() in common - set(FOLD_COLUMNS) and not own.labels.is_target(name)
+        ]
+        numeric = {}
+        for name, model in self.recipe.trained.items():
+            for column in self._not_targets(own, model.columns(available), f"base.{name}"):
+                ids, images = own.metadata.images_of(own.truth.ids)
+                numeric[column] = own.metadata.column(column, ids, images).is_numeric(column)
+        return numeric
+
+    def _not_targets(self, own: LabelSource, names: Sequence[str], table: str) -> Sequence[str]:
+        if leaked := list(filter(own.labels.is_target, names)):
+            raise OutfoldError(
+                f"{self.recipe_path}: {table}.features: {some(leaked)} is the target"
+            )
+        return names
+
+    def _groups(self, sources: Sequence[LabelSource], train: Samples) -> Array | None:
+        """For every row, those that only train included."""
+        column, stated = self.recipe.folds.group, None
+        if column:
+            names = (source.group_names(column, required=not source.prefix) for source in sources)
+            stated = encode(name for each in names for name in each)
+        return self.with_overlaps(stated, train)
+
+    def _imports(self, context: ImportContext) -> tuple[dict[str, Plan], list[str]]:
+        """Where nothing else lists the test ids, the first imported predictions do."""
+        waiting, plans = dict(self.recipe.imported), {}
+        while waiting and not context.test_ids and not self.recipe.trained:
+            name = next(iter(waiting))
+            plans[name] = waiting.pop(name).plan(name, context)
+            context = replace(context, test_ids=list(plans[name].test_ids))
+        with self.workspace.workers.local() as pool:
+            rest = pool.map(lambda name: waiting[name].plan(name, context), waiting)
+            return plans | dict(zip(waiting, rest, strict=True)), context.test_ids
+
+    def _adoptable(
+        self, plans: Mapping[str, Plan], groups: Array | None, rows: Array
+    ) -> Array | None:
+        """The folds that the imported tables were made on, if the recipe allows them."""
+        wanted = self.recipe.folds
+        if "seed" in wanted.model_fields_set:
+            return None
+        k = wanted.k if "k" in wanted.model_fields_set or self.recipe.trained else None
+        whole = [plan.folds[rows] for plan in plans.values() if plan.folds[rows].min() >= 0]
+        return merging.common_partition(whole, k, None if groups is None else groups[rows])
+
+    def _stack_features(
+        self, own: LabelSource, ids: list[str], test_ids: list[str]
+    ) -> StackFeatures:
+        names = self._not_targets(own, getattr(self.recipe.stack, "features", ()), "stack")
+        columns = [Feature.fit(own.metadata.column(name, ids), name) for name in names]
+        # Without the labels file, since test ids may repeat training ids.
+        test = feature_matrix(columns * bool(test_ids), replace(own.metadata, own=None), test_ids)
+        return StackFeatures(columns, feature_matrix(columns, own.metadata, ids), test)

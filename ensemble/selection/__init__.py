@@ -1,0 +1,1 @@
+"""Scoring the candidates on held-out folds, and choosing among them."""

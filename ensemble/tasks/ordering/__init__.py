@@ -1,0 +1,1 @@
+"""Sets of photos, to be put in time order."""

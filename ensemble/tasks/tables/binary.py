@@ -1,0 +1,41 @@
+"""Yes or no per image."""
+
+from collections.abc import Sequence
+
+from ensemble.decisions.fitted import Rule
+from ensemble.submissions.checks import name_problems, number_problems
+from ensemble.tasks.tables.multilabel import PROBABILITY_METRICS, MultilabelTask
+from oof.arrays import Array
+from oof.data.names import pick
+from oof.data.sheet import Sheet
+from oof.metrics import Counted, FBeta, Metric
+from oof.metrics.counts import kappa, share_right, two_class_f1
+from oof.targets import TARGETS, Truth
+
+
+class BinaryTask(MultilabelTask):
+    target = TARGETS["binary"]
+    default_metric = "auc"
+    metrics = PROBABILITY_METRICS | {
+        "macro_f1": Counted(two_class_f1, "all"),
+        "micro_f1": Counted(share_right, "all"),
+        "accuracy": Counted(share_right, "all"),
+        "qwk": Counted(kappa, "all"),
+    }
+
+    def f_metric(self, beta: float) -> Metric:
+        return Counted(FBeta(beta), "all")
+
+    def rules(self, metric: Metric, auto: bool) -> dict[str, Rule]:
+        known = super().rules(metric, auto)
+        return {"global": known["global"]} if auto and metric.decided else known
+
+    def cells(self, decided: Array, truth: Truth, separator: str) -> Sequence[object]:
+        return pick(truth.classes, decided[:, 0].astype(int))
+
+    def cell_problems(self, cells: Sheet, truth: Truth | None) -> list[str]:
+        if truth and len(cells.columns) == 1:
+            named = name_problems(cells, set(truth.classes), lambda cell: [cell], "classes")
+            if not (named and cells.is_numeric(cells.columns[0])):
+                return named
+        return number_problems(cells, probabilities=True)

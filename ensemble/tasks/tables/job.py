@@ -1,0 +1,245 @@
+"""The stages that take tables to a submission: the stack, the board, and the test predictions."""
+
+import logging
+import shutil
+from collections.abc import Sequence
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from ensemble.decisions.fitted import Decision, Rule
+from ensemble.decisions.goal import Goal
+from ensemble.export.base_models import save_code
+from ensemble.pipeline.job import Job
+from ensemble.pipeline.reading import DataReader
+from ensemble.selection.board import check_choice
+from ensemble.stacking.crossfit import cross_fit
+from ensemble.stacking.inputs import Inputs, gather
+from ensemble.stacking.stack import Stack, combination_names
+from ensemble.submissions.sample import Sample
+from ensemble.tasks.tables import TABLE_TASKS
+from ensemble.tasks.tables.formats import label_columns
+from ensemble.tasks.tables.recipe import TableRecipe
+from ensemble.tasks.tables.spec import TableSource, TableSpec
+from ensemble.tasks.tables.task import is_custom
+from oof import plugins
+from oof.arrays import Array
+from oof.data.names import pick
+from oof.errors import OutfoldError
+from oof.learners import Learner
+from oof.metrics import Metric
+from oof.models.base import NO_ROW, Plan
+from oof.store import Stage
+from oof.tables import Predictions, Table, write_table
+from oof.tables.storage import VectorStorage, read_vectors
+from oof.targets import Truth
+from oof.targets.labels import Labels
+from oof.threads import threads
+
+STACK_VERSION, BOARD_VERSION, FILES_VERSION = 2, 2, 1
+log = logging.getLogger("outfold")
+
+
+class TableDataReader(DataReader):
+    def read_sample(self, labels: Labels, truth: Truth) -> Sample | None:
+        sample = super().read_sample(labels, truth)
+        if sample and sample.sheet:
+            label_columns(sample.columns, truth, sample.sheet.path)
+        return sample
+
+
+class TableJob(Job):
+    schema, reader = TableRecipe, TableDataReader
+    recipe: TableRecipe
+
+    @cached_property
+    def goal(self) -> Goal:
+        return TABLE_TASKS[self.task.name].goal(self.metric_name, self.shared.truth)
+
+    @property
+    def metric(self) -> Metric:
+        return self.goal.metric
+
+    @cached_property
+    def rules(self) -> dict[str, Rule]:
+        truth = self.data.truth
+        bound = [self.label_positions(g, "decide.exclusive") for g in self.recipe.decide.exclusive]
+        if bound and (truth.target.activation != "sigmoid" or len(truth.labels) < 2):
+            raise OutfoldError(f"{self.options.recipe}: decide.exclusive is for tags; remove it")
+        return self.goal.rules(self.recipe.decide.rule, bound, self._specialists)
+
+    @cached_property
+    def _specialists(self) -> list[list[int]]:
+        groups = {getattr(model, "exclusive", None) or () for model in self.recipe.trained.values()}
+        return [self.label_positions(group, "exclusive") for group in sorted(groups) if group]
+
+    @property
+    def foreign(self) -> int:
+        """How many tables join only through the final blend."""
+        return 0 if self.shared.all_foreign else self.shared.foreign
+
+    @cached_property
+    def learners(self) -> dict[str, Learner]:
+        if not self.shared.all_foreign:
+            return self.recipe.stack.built()
+        log.warning(
+            f"No table was made on the folds in {self.data.fold_file}, so they are only blended; "
+            "name their folds under [folds] file, or set stack = true on them"
+        )
+        return {}
+
+    def second_level(self) -> Sequence[Stage]:
+        shared, settings, metric = self.shared, self.recipe.stack, self.metric_name
+        combinations = combination_names(self.learners, self.foreign)
+        check_choice(settings.choose, [*shared.status, *combinations])
+        self.rules  # noqa: B018 (a bad rule is refused before any work starts)
+        plans = [self.data.plans[name] for name in shared.status]
+        code = self._learners_code + [metric] * is_custom(metric)
+        inputs = {
+            "labels": shared.truth.content(),
+            "folds": shared.folds,
+            "groups": shared.groups,
+            "tables": [self.foreign, [(plan.labels, shared.within(plan)) for plan in plans]],
+            "metric": metric,
+            "learners": [self.learners, settings.seeds],
+            "features": self.data.features.train,
+            "code": [plugins.source_digest(path) for path in code],
+        }
+        tables = self.oof_stages(shared.status)
+        stack = Stage("stacks", "stack", STACK_VERSION, inputs, self._make_stack, tables)
+        choices = {
+            "names": shared.status,
+            "decide": [self.recipe.decide, self._specialists],
+            "choose": settings.choose,
+        }
+        board = Stage("boards", "board", BOARD_VERSION, choices, self._make_board, (stack, *tables))
+        stages = [*map(self._files_stage, self.recipe.trained), stack, board]
+        if self.data.is_predictable:
+            inputs = {"features": self.data.features.test}
+            needs = (stack, board, *self.test_stages(shared.status))
+            stages.append(Stage("test", "predictions", 1, inputs, self._make_predictions, needs))
+        return stages
+
+    @property
+    def _learners_code(self) -> list[str]:
+        return [path for learner in self.learners.values() for path in learner.code()]
+
+    def _files_stage(self, name: str) -> Stage:
+        """A trained model's predictions as CSV files, to send to a teammate."""
+        plan, ids = self.data.plans[name], self.data.truth.ids
+        inputs = {"ids": ids, "folds": plan.folds, "test ids": plan.test_ids, "labels": plan.labels}
+        needs = (*self.oof_stages([name]), *self.test_stages([name]))
+        make = partial(_write_files, plan, ids)
+        return Stage("tables", f"{name} table", FILES_VERSION, inputs, make, needs)
+
+    def base_predictions(self, name: str, test: bool) -> Array:
+        """One base model's, for the test rows or for the shared rows."""
+        if test:
+            return read_vectors(self.folder(f"{name} test"))
+        return read_vectors(self.folder(f"{name} OOF"))[self.shared.within(self.data.plans[name])]
+
+    def _inputs(self, test: bool, features: Array) -> Inputs:
+        plans, truth = self.data.plans, self.data.truth
+        values = {n: (plans[n].labels, self.base_predictions(n, test)) for n in self.shared.status}
+        return gather(values, truth.labels, truth.target, features, self.foreign)
+
+    @cached_property
+    def train(self) -> Inputs:
+        return self._inputs(False, self.data.features.train)
+
+    @property
+    def test(self) -> Inputs:
+        return self._inputs(True, self.data.features.test)
+
+    def _make_stack(self, out: Path, *tables: Path) -> None:
+        shared, seeds = self.shared, self.recipe.stack.seeds
+        with self.workers.light() as pool:
+            stack, oof = cross_fit(
+                self.train,
+                shared.truth.y,
+                shared.folds,
+                self.goal,
+                self.learners,
+                pool,
+                seeds,
+                self.foreign,
+            )
+        np.savez(out / "oof.npz", **oof)  # type: ignore[arg-type]
+        stack.save(out / "model")
+
+    def candidates(self) -> dict[str, Array]:
+        """The out-of-fold predictions of everything on the board."""
+        with np.load(self.folder("stack") / "oof.npz") as combined:
+            return {**dict(zip(self.shared.status, self.train.values, strict=True)), **combined}
+
+    def _make_board(self, out: Path, *needs: Path) -> None:
+        board, chosen = self.judge(self.candidates(), self.goal.loss, self.rules)
+        self.save_verdict(out, board, chosen.decision, chosen.held_out)
+
+    def predict_test(self, candidate: str) -> Array:
+        names = list(self.shared.status)
+        if candidate in names:
+            return self.test.values[names.index(candidate)]
+        stack = Stack.load(self.folder("stack") / "model", self.data.truth.target, candidate)
+        with threads(self.options.jobs) as pool:
+            return stack.predict_one(candidate, self.test, pool.map)
+
+    def _make_predictions(self, out: Path, *needs: Path) -> None:
+        VectorStorage().write(out, self.predict_test(self.board().chosen.name))
+
+    def test_predictions(self) -> Array:
+        """The chosen candidate's, with the tables that have a fixed weight mixed in."""
+        spec = self.spec()
+        fixed = {source.name: self.base_predictions(source.name, True) for source in spec.weighted}
+        return spec.mix(read_vectors(self.folder("predictions")), fixed)
+
+    def spec(self) -> TableSpec:
+        data, truth, sources = self.data, self.data.truth, []
+        for name in dict.fromkeys([*self.shared.status, *data.plans]):
+            plan, weight = data.plans[name], getattr(self.recipe.base[name], "weight", None)
+            sources.append(
+                TableSource(name=name, labels=plan.labels, weight=weight, **plan.reading)
+            )
+        single = len(data.labels.columns) == 1
+        columns = data.labels.columns if single and self.goal.metric.decided else truth.labels
+        return TableSpec(
+            **self.layout(columns),
+            labels=truth.labels,
+            classes=truth.classes,
+            separator=self.recipe.data.separator,
+            sources=sources,
+            features=data.features.columns,
+            chosen=self.board().chosen.name,
+            alone=self.recipe.stack.choose in self.shared.status,
+            decision=self.decision(Decision),
+            decided=self.goal.metric.decided or not isinstance(self.recipe.decide.rule, str),
+        )
+
+    def submission(self, probabilities: bool) -> pl.DataFrame:
+        return self.spec().frame(self.data.test_ids, self.test_predictions(), probabilities)
+
+    def write_tables(self, folder: Path) -> list[Path]:
+        shared, test = self.shared, None
+        folds = shared.folds if shared.registered is None else shared.registered[shared.folds]
+        chosen = self.board().chosen.name
+        oof = Predictions("", shared.truth.ids, self.candidates()[chosen], folds)
+        if self.data.is_predictable:  # without the fixed weights, which the OOF side lacks
+            test = Predictions("", self.data.test_ids, read_vectors(self.folder("predictions")))
+        return write_table(Table(shared.truth.labels, oof, test), folder)
+
+    def export(self, folder: Path) -> None:
+        shutil.copytree(self.folder("stack") / "model", folder / "stack")
+        save_code(folder, self._learners_code)
+        self.export_models(folder, self.shared.status)
+        self.spec().write(folder)
+
+
+def _write_files(
+    plan: Plan, ids: list[str], out: Path, oof: Path, test: Path | None = None
+) -> None:
+    rows = plan.folds != NO_ROW
+    held_out = Predictions("", pick(ids, rows), read_vectors(oof), plan.folds[rows])
+    new = Predictions("", list(plan.test_ids), read_vectors(test)) if test else None
+    write_table(Table(plan.labels, held_out, new), out)

@@ -1,0 +1,76 @@
+"""Any number of tags per image."""
+
+import logging
+from collections.abc import Sequence
+from functools import partial
+from itertools import compress
+
+import numpy as np
+
+from ensemble.decisions import rules
+from ensemble.decisions.fitted import Cuts, ExpectedF, Rule
+from ensemble.submissions.checks import name_problems
+from ensemble.tasks.tables.task import TableTask
+from oof.arrays import Array
+from oof.data.names import pick
+from oof.data.sheet import Sheet
+from oof.errors import OutfoldError, some
+from oof.metrics import Counted, FBeta, Metric
+from oof.metrics.counts import all_right
+from oof.metrics.distances import MAE, Rmse
+from oof.metrics.ranking import Auc
+from oof.targets import TARGETS, Truth
+from oof.targets.multilabel import likely_separator, split_tags
+
+RARE = 30  # under `auto`, a label with fewer positives gets no threshold of its own
+PROBABILITY_METRICS: dict[str, Metric] = {"auc": Auc(), "rmse": Rmse(), "mae": MAE}
+log = logging.getLogger("outfold")
+
+
+class MultilabelTask(TableTask):
+    target = TARGETS["multilabel"]
+    default_metric = "f2"
+    plain = Cuts(cuts=[0.5])
+    metrics = PROBABILITY_METRICS | {
+        "macro_f1": Counted(FBeta(1), "label"),
+        "micro_f1": Counted(FBeta(1), "all"),
+        "accuracy": Counted(all_right, "row"),
+    }
+
+    def rules(self, metric: Metric, auto: bool) -> dict[str, Rule]:
+        if not metric.decided:
+            return super().rules(metric, auto)
+        known = {"global": rules.global_cut(metric)}
+        if isinstance(metric, Counted):
+            if metric.by == "row" and isinstance(metric.formula, FBeta):
+                known["expected_f"] = rules.fixed(ExpectedF(beta=metric.formula.beta))
+            known["per_class"] = rules.per_class(metric, RARE if auto else 1)
+        return known
+
+    def fixed_cut(self, cut: float) -> Rule:
+        return rules.fixed(Cuts(cuts=[cut]))
+
+    def cells(self, decided: Array, truth: Truth, separator: str) -> Sequence[object]:
+        if unfit := [label for label in truth.labels if separator in label]:
+            raise OutfoldError(
+                f"the labels {some(unfit)} cannot be tags parted by {separator!r}; "
+                "set [data] separator, or use a sample with a column per label"
+            )
+        packed = np.ascontiguousarray(np.packbits(decided, axis=1))
+        rows = packed.view(f"V{packed.shape[1]}")[:, 0]
+        _, first, which = np.unique(rows, return_index=True, return_inverse=True)
+        return pick([separator.join(compress(truth.labels, on)) for on in decided[first]], which)
+
+    def cell_problems(self, cells: Sheet, truth: Truth | None) -> list[str]:
+        if len(cells.columns) > 1:
+            return super().cell_problems(cells, truth)
+        if truth is None:
+            log.warning("Names of tags or classes are not checked; pass --labels to check them")
+            return []
+        known, texts = set(truth.labels), set(cells.text(cells.columns[0]))
+        marks = [None, likely_separator(texts), *(m for m in "|;," if any(m in t for t in texts))]
+        found = (
+            name_problems(cells, known, partial(split_tags, separator=mark), "tags")
+            for mark in marks
+        )
+        return min(found, key=len)

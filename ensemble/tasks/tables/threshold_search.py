@@ -1,0 +1,42 @@
+"""The threshold search, for notebooks."""
+
+from typing import Any
+
+import numpy as np
+
+from ensemble.decisions.thresholds import greedy_cuts
+from ensemble.tasks.tables import TABLE_TASKS
+from oof.arrays import Array
+from oof.errors import OutfoldError
+from oof.metrics import Counted
+from oof.targets import Truth
+from oof.targets.guess import truth_from_array
+
+
+def search_thresholds(y: Any, p: Any, metric: str = "f2") -> Array:
+    """One cut per label, at which `p > cuts` scores best on these rows.
+
+    The score on these same rows flatters the cuts. `Stacker(metric=...)` reports a fair one.
+    """
+    if hasattr(y, "iloc") and hasattr(p, "iloc"):
+        if set(y.index) == set(p.index) and not y.index.equals(p.index):
+            p = p.loc[y.index]
+        if y.ndim == p.ndim == 2 and set(y.columns) == set(p.columns):
+            y = y[p.columns]
+    truth, values = np.asarray(y), np.asarray(p)
+    if truth.ndim == 1:
+        truth = truth_from_array(truth, "binary").y[:, 0]
+    if truth.ndim == 1 and values.shape == (len(truth), 2):
+        values = values[:, 1]
+    if truth.shape != values.shape or truth.ndim not in (1, 2) or not truth.size:
+        raise OutfoldError(f"y and p must both be (rows, labels): {truth.shape} and {values.shape}")
+    if values.dtype not in (np.float32, np.float64):
+        values = values.astype(float)
+    if not np.isfinite([values.sum(), truth.sum()]).all():
+        raise OutfoldError("y and p must have no missing or infinite values")
+    truth, values = truth.reshape(len(truth), -1), values.reshape(len(truth), -1)
+    task = TABLE_TASKS["binary" if truth.shape[1] == 1 else "multilabel"]
+    scorer = task.goal(metric, Truth([], (), truth, task.target)).metric
+    if not isinstance(scorer, Counted):
+        raise OutfoldError(f"{metric!r} has no exact search; use f2, fbeta:B, macro_f1 or the like")
+    return greedy_cuts(truth, values, scorer)

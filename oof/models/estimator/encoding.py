@@ -1,0 +1,49 @@
+"""Metadata, with its categories and gaps, as numbers that any estimator takes."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from oof.arrays import Array
+
+MOST_CATEGORIES = 128  # rarer ones share a column
+
+
+def fit_encoder(columns: Mapping[str, pl.Series], keep_gaps: bool) -> ColumnTransformer | None:
+    """Text is one-hot. A missing number stays NaN, or becomes the median with a flag."""
+    if not columns:
+        return None
+    is_text = [column.dtype == pl.String for column in columns.values()]
+    one_hot = OneHotEncoder(
+        handle_unknown="infrequent_if_exist", max_categories=MOST_CATEGORIES, sparse_output=False
+    )
+    filled = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
+    steps = [
+        ("text", one_hot, is_text),
+        ("numbers", "passthrough" if keep_gaps else filled, [not text for text in is_text]),
+    ]
+    return ColumnTransformer(steps).fit(_cells(columns))
+
+
+def encode_columns(encoder: ColumnTransformer, columns: Mapping[str, pl.Series]) -> Array:
+    return np.asarray(encoder.transform(_cells(columns)), float)
+
+
+def fit_scaler(x: Array) -> StandardScaler:
+    return StandardScaler().fit(x)
+
+
+def _cells(columns: Mapping[str, pl.Series]) -> Array:
+    """Categories are compared without their letter case."""
+    return np.column_stack(
+        [
+            (c.str.to_lowercase().fill_null("") if c.dtype == pl.String else c)
+            .to_numpy()
+            .astype(object)
+            for c in columns.values()
+        ]
+    )
