@@ -48,7 +48,7 @@ def released_fit_keys(
     newer_keys = model.model_dump(exclude=released, exclude_defaults=True, warnings=False)
     if newer_keys or TRAIN_ONLY in problem.folds or problem.truth.cell_weights is not None:
         return ()
-    if len(problem.train) != len(problem.folds):
+    if problem.truth.transform or len(problem.train) != len(problem.folds):
         return ()
 
     inside, truth = split.train, problem.truth

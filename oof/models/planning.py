@@ -20,8 +20,10 @@ from oof.models.format1 import released_fit_keys
 from oof.models.samples import Problem, Samples, TrainingSet
 from oof.store import Stage, Store
 from oof.tables.storage import storage_for
+from oof.targets.transforms import TRANSFORMS
 
 TABLE_VERSION = 1
+TRANSFORM = "transform.txt"  # beside a fit that learnt on another scale
 
 
 def plan_models(
@@ -174,6 +176,11 @@ def _fit(
 ) -> None:
     if unlabelled:
         training = unlabelled.added_to(training, teachers=folders[sum(counts.values()) :])
+    if transform := training.truth.transform:
+        (out / TRANSFORM).write_text(transform)
+        y, known = training.truth.y, training.truth.known
+        y = TRANSFORMS[transform].forward(y if known is None else np.where(known, y, 1))
+        training = replace(training, truth=replace(training.truth, y=y, transform=None))
     model.train(out, replace(training, samples=_with_folders(training.samples, counts, folders)))
 
 
@@ -187,6 +194,8 @@ def _predict(
     *folders: Path,
 ) -> None:
     predictions = model.predict(fitted, _with_folders(samples, counts, folders))
+    if (fitted / TRANSFORM).exists():
+        predictions = TRANSFORMS[(fitted / TRANSFORM).read_text()].inverse(np.asarray(predictions))
     if isinstance(predictions, np.ndarray) and not np.isfinite(predictions).all():
         raise OutfoldError(f"{name}: predictions are not finite; lower its learning rate")
     storage_for(samples.mask_sizes).write(out, predictions)

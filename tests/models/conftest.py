@@ -24,7 +24,11 @@ class Project:
     recipe: dict = field(default_factory=dict)
 
     def save(self):
-        for module in (HERE / "own_model.py", HERE.parent / "networks/own_networks.py"):
+        for module in (
+            HERE / "own_model.py",
+            HERE / "spy.py",
+            HERE.parent / "networks/own_networks.py",
+        ):
             shutil.copy(module, self.folder)
         (self.folder / "recipe.toml").write_text(tomli_w.dumps(self.recipe))
         return self.folder / "recipe.toml"
@@ -54,7 +58,7 @@ class Project:
             Image.fromarray(picture.astype(np.uint8)).save(self.folder / folder / f"{id_}.png")
         warmth = np.where(rng.random(len(ids)) < 0.1, np.nan, y[:, 0] + rng.normal(0, 0.3, len(y)))
         tags = [" ".join(COLOURS[row]) for row in y]
-        place = np.where(y[:, 1], "field", "town")
+        place = np.where(y[:, 1] ^ (rng.random(len(y)) < 0.1), "field", "town")
         return pd.DataFrame({"id": ids, "tags": tags, "warmth": warmth, "place": place})
 
 
@@ -69,3 +73,14 @@ def project(tmp_path):
     data |= {"test_images": "test", "metadata": "test.csv", "sample_submission": "sample.csv"}
     project.recipe = {"data": data, "folds": {"k": 2}, "base": {}, "stack": {"learners": []}}
     return project
+
+
+@pytest.fixture
+def trained_on():
+    """The rows and labels that a `spy` model was given for one fold."""
+
+    def read(job, fold, name="spy"):
+        folder = job.store.folder(job.data.plans[name].fits[fold])
+        return pd.read_csv(folder / "saved/rows.csv").set_index("id")
+
+    return read
