@@ -15,13 +15,13 @@ from ensemble.export.base_models import save_code
 from ensemble.pipeline.job import Job
 from ensemble.pipeline.reading import DataReader
 from ensemble.selection.board import check_choice
-from ensemble.stacking.crossfit import cross_fit
 from ensemble.stacking.inputs import Inputs, gather
-from ensemble.stacking.stack import Stack, combination_names
+from ensemble.stacking.stack import combination_names
 from ensemble.submissions.sample import Sample
 from ensemble.tasks.tables import TABLE_TASKS
 from ensemble.tasks.tables.formats import label_columns
 from ensemble.tasks.tables.recipe import TableRecipe
+from ensemble.tasks.tables.second_level import Predictor, SecondLevel
 from ensemble.tasks.tables.spec import TableSource, TableSpec
 from ensemble.tasks.tables.task import is_custom
 from oof import plugins
@@ -153,38 +153,47 @@ class TableJob(Job):
     def test(self) -> Inputs:
         return self._inputs(True, self.data.features.test)
 
+    @cached_property
+    def level(self) -> SecondLevel:
+        shared = self.shared
+        return SecondLevel(
+            shared.status,
+            self.train,
+            shared.truth,
+            shared.folds,
+            shared.groups,
+            self.goal,
+            self.foreign,
+        )
+
     def _make_stack(self, out: Path, *tables: Path) -> None:
-        shared, seeds = self.shared, self.recipe.stack.seeds
         with self.workers.light() as pool:
-            stack, oof = cross_fit(
-                self.train,
-                shared.truth.y,
-                shared.folds,
-                self.goal,
-                self.learners,
-                pool,
-                seeds,
-                self.foreign,
-            )
+            stack, oof = self.level.fit(self.learners, pool, self.recipe.stack.seeds)
         np.savez(out / "oof.npz", **oof)  # type: ignore[arg-type]
         stack.save(out / "model")
 
+    def _combinations(self) -> dict[str, Array]:
+        with np.load(self.folder("stack") / "oof.npz") as saved:
+            return dict(saved)
+
     def candidates(self) -> dict[str, Array]:
         """The out-of-fold predictions of everything on the board."""
-        with np.load(self.folder("stack") / "oof.npz") as combined:
-            return {**dict(zip(self.shared.status, self.train.values, strict=True)), **combined}
+        return self.level.candidates(self._combinations())
 
     def _make_board(self, out: Path, *needs: Path) -> None:
-        board, chosen = self.judge(self.candidates(), self.goal.loss, self.rules)
+        choose = self.recipe.stack.choose
+        with self.workers.local() as pool:
+            board, chosen = self.level.select(self._combinations(), self.rules, choose, pool.map)
         self.save_verdict(out, board, chosen.decision, chosen.held_out)
 
+    def predictor(self, candidate: str | None = None) -> Predictor:
+        """Of the chosen candidate, unless another is named."""
+        folder, names = self.folder("stack") / "model", list(self.shared.status)
+        return Predictor.load(folder, self.data.truth, names, candidate or self.board().chosen.name)
+
     def predict_test(self, candidate: str) -> Array:
-        names = list(self.shared.status)
-        if candidate in names:
-            return self.test.values[names.index(candidate)]
-        stack = Stack.load(self.folder("stack") / "model", self.data.truth.target, candidate)
         with threads(self.options.jobs) as pool:
-            return stack.predict_one(candidate, self.test, pool.map)
+            return self.predictor(candidate).predict(self.test, pool.map)
 
     def _make_predictions(self, out: Path, *needs: Path) -> None:
         VectorStorage().write(out, self.predict_test(self.board().chosen.name))
@@ -232,7 +241,7 @@ class TableJob(Job):
     def export(self, folder: Path) -> None:
         shutil.copytree(self.folder("stack") / "model", folder / "stack")
         save_code(folder, self._learners_code)
-        self.export_models(folder, self.shared.status)
+        self.export_models(folder, self.predictor().needed_tables)
         self.spec().write(folder)
 
 
