@@ -9,7 +9,7 @@ from ensemble.cli import main
 from ensemble.commands.opening import read_recipe
 from ensemble.decisions.settings import DecideSettings
 from ensemble.pipeline.options import Options
-from ensemble.pipeline.recipe import DataSettings, FoldSettings
+from ensemble.pipeline.recipe import DataSettings, ExtraSettings, FoldSettings
 from ensemble.stacking.settings import StackSettings
 from oof.learners import LEARNERS
 from oof.models.imported.settings import ImportedSettings
@@ -20,6 +20,7 @@ from tests.manual import PAGES, ROOT, blocks, commands
     ("heading", "schema"),
     [
         ("[data]", DataSettings),
+        ("[extra.NAME]", ExtraSettings),
         ("[folds]", FoldSettings),
         ("An imported table", ImportedSettings),
         ("[stack]", StackSettings),

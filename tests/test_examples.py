@@ -162,7 +162,7 @@ def test_the_python_page_runs():
 def test_the_example_learner_works():
     y, (p, _) = simulate()
     try:
-        exec(blocks("architecture.md", "python")[0], {"__name__": __name__})
+        exec(blocks("architecture.md", "python")[1], {"__name__": __name__})
         assert "shift" in Stacker(learners=["shift"]).fit({"a": p}, y).candidates_
     finally:
         LEARNERS.pop("shift", None)

@@ -9,6 +9,8 @@ import pytest
 
 import ensemble
 from ensemble.commands import actions
+from ensemble.commands.opening import read_recipe
+from ensemble.pipeline.options import Options
 from ensemble.tasks.ordering import demo as flights
 from ensemble.tasks.segmentation import demo as shapes
 from oof.data import run_length
@@ -16,6 +18,7 @@ from oof.models.registry import MODELS, kind_name
 from oof.store import checksums, walk
 from oof.tables.masks import read_masks
 from oof.tables.storage import VALUES, read_vectors
+from tests.manual import blocks
 
 FROZEN = {"network": "own_networks:filters", "size": 16, "epochs": 0}
 MODULE = {"module": "own_model"}
@@ -37,6 +40,7 @@ CASES = {
     "masks": ("segmentation", {"it": {"oof": "oof", "test": "theirs"}}),
     "pairs": ("ordering", {"it": {"pairs": "linear"}}),
 }
+QUICK = ("module", "table", "mask module", "mask student", "masks")
 FITS = ("models", "stacks", "boards")
 
 
@@ -51,7 +55,9 @@ def demos(tmp_path_factory):
     return folders
 
 
-@pytest.fixture(params=CASES)
+@pytest.fixture(
+    params=[n if n in QUICK else pytest.param(n, marks=pytest.mark.slow) for n in CASES]
+)
 def case(request, project, demos):
     return set_up(request.param, project, demos)
 
@@ -88,10 +94,7 @@ def oof_of(job):
     return read_vectors(folder) if (folder / VALUES).exists() else np.stack([*read_masks(folder)])
 
 
-def test_every_kind_has_a_case(project, demos):
-    from ensemble.commands.opening import read_recipe
-    from ensemble.pipeline.options import Options
-
+def test_every_kind_has_a_case(project):
     kinds = set()
     for task, base in CASES.values():
         project.recipe = {"data": {"task": task, "labels": "train.csv"}, "base": base}
@@ -159,3 +162,13 @@ def test_the_export_repeats_the_submission(case):
     made = ensemble.load(folder / "model").predict(folder / "test", probabilities=True, **given)
     assert made[:, 0].equals(submitted[:, 0])
     np.testing.assert_allclose(made[:, 1:], submitted[:, 1:], atol=1e-5)
+
+
+def test_the_architecture_pages_kind_needs_only_its_registry_line(project, monkeypatch):
+    monkeypatch.setitem(MODELS, "prior", None)  # so that it is removed afterwards
+    exec(blocks("architecture.md", "python")[0], {"__name__": __name__})
+    project.recipe["base"] = {"it": {"prior": 1e9}}
+    project.recipe["stack"]["choose"] = "it"
+    actions.export(project.run(), project.folder / "model")
+    made = ensemble.load(project.folder / "model").predict(ids=["new"], probabilities=True)
+    assert made.row(0) == pytest.approx(("new", 0.5, 0.5, 0.5))

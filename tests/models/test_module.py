@@ -4,6 +4,7 @@ from click.testing import CliRunner
 from ensemble.cli import main
 from oof.errors import OutfoldError
 from oof.tables.storage import read_vectors
+from tests.manual import blocks
 
 FIT = "import numpy as np, pandas as pd\ndef fit(rows, y, folder): pass\n"
 
@@ -67,3 +68,11 @@ def test_its_error_shows_its_traceback_and_not_ours(project):
     assert result.exit_code == 1
     assert [line.rpartition(", in ")[2] for line in files] == ["fit", "helper"]
     assert result.stderr.endswith("ZeroDivisionError: division by zero\n")
+
+
+def test_the_manuals_module_runs(project):
+    with_module(project, blocks("models.md", "python")[0])
+    project.recipe["base"]["mine"]["params"] = {"depth": 3}
+    job = project.run()
+    prior = job.data.truth.y[job.shared.folds == 1].mean(axis=0)
+    assert read_vectors(job.folder("mine OOF"))[job.shared.folds == 0][0] == pytest.approx(prior)
