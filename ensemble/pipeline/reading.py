@@ -12,7 +12,7 @@ from ensemble.pipeline.fold_file import FoldFile
 from ensemble.pipeline.job_data import JobData, StackFeatures
 from ensemble.pipeline.options import Workspace
 from ensemble.pipeline.sharing import covered_by_all, share
-from ensemble.pipeline.sources import LabelSource, joined_truth
+from ensemble.pipeline.sources import LabelSource, training_truth
 from ensemble.pipeline.task import Task
 from ensemble.submissions.sample import Sample
 from oof.arrays import Array
@@ -32,7 +32,8 @@ from oof.tables import merging
 from oof.targets import Truth
 from oof.targets.labels import Labels
 
-OVERLAPS_VERSION = 1
+OVERLAPS_VERSION = 2
+CELL_KEYS = ("separator", "unknown", "votes")  # how the cells of a labels file are read
 
 
 class DataReader:
@@ -71,7 +72,7 @@ class DataReader:
         if recipe.trained:
             if folds is None or not folds.any():
                 raise OutfoldError(f"{fold_file.path}: all rows are in one fold; use two or more")
-            every = joined_truth(sources)
+            every = training_truth(sources, self.settings)
             all_folds = np.r_[folds, np.full(len(every.ids) - len(folds), TRAIN_ONLY)]
             problem = Problem(every, all_folds, all_groups, train, test, test_ids)
             plans |= plan_models(recipe.trained, problem, self.store)
@@ -99,10 +100,11 @@ class DataReader:
         )
 
     def open_labels(self, path: Path, id_column: str | None, target: Sequence[str]) -> Labels:
-        return Labels.open(path, id_column, target, [self.recipe.folds.group, self.settings.image])
+        other = [self.recipe.folds.group, self.settings.image, *self.settings.label_columns]
+        return Labels.open(path, id_column, target, other)
 
     def read_truth(self, labels: Labels, folders: Sequence[Path], classes: Sequence[str]) -> Truth:
-        return labels.truth(self.task.target, self.settings.separator, classes)
+        return labels.truth(self.task.target, names=classes)
 
     def image_folders(self, labels: Path, stated: Sequence[Path]) -> Sequence[Path]:
         return stated or ([labels] if labels.is_dir() else [])
@@ -163,7 +165,9 @@ class DataReader:
         """Every row of the labels file, in its order."""
         data = self.settings
         labels = self.open_labels(data.labels, data.id, data.target)
-        return self._source("", labels, data.images, data.metadata, data.classes)
+        labels = replace(labels, separator=data.separator, unknown=data.unknown, votes=data.votes)
+        own = self._source("", labels, data.images, data.metadata, data.classes)
+        return own.weighted(data.weight, data, self.recipe_path)
 
     def _source(
         self,
@@ -193,15 +197,21 @@ class DataReader:
         for name, extra in self.recipe.extra.items():
             id_column, target = extra.id or own.labels.id, extra.target or own.labels.columns
             labels = self.open_labels(extra.labels, id_column, target)
+            cells = extra.model_dump(include=set(CELL_KEYS), exclude_none=True)
+            labels = replace(labels, **{key: getattr(own.labels, key) for key in CELL_KEYS} | cells)
             images = extra.images or (() if extra.labels.is_dir() else own.image_folders)
             classes = own.truth.classes or own.truth.labels
             named = own.truth.target.probabilistic and len(target) == 1
             source = self._source(f"{name}/", labels, images, extra.metadata, classes * named)
-            if source.truth.y.shape[1] != own.truth.y.shape[1]:
+            if len(source.truth.labels) != len(own.truth.labels):
                 raise OutfoldError(
                     f"{extra.labels}: its targets are not {some(own.truth.labels)}; name the "
                     f"same ones, in that order, under [extra.{name}] target"
                 )
+            weight = extra.weight
+            if weight is None and source.has(self.settings.weight):
+                weight = self.settings.weight
+            source = source.weighted(weight, self.settings, self.recipe_path)
             sources.append(source.with_rows(source.truth))
         return sources
 
@@ -250,10 +260,11 @@ class DataReader:
         offered = [source.metadata.columns_for(source.truth.ids) for source in sources]
         offered += [test_metadata.columns_for(test_ids)] if test_ids else []
         common = set.intersection(*({name.casefold() for name in each} for each in offered))
+        withheld = {*FOLD_COLUMNS, *map(str.casefold, self.settings.label_columns)}
         available = [
             name
             for name in offered[0]
-            if name.casefold() in common - set(FOLD_COLUMNS) and not own.labels.is_target(name)
+            if name.casefold() in common - withheld and not own.labels.is_target(name)
         ]
         numeric = {}
         for name, model in self.recipe.trained.items():
@@ -273,7 +284,7 @@ class DataReader:
         """For every row, those that only train included."""
         column, stated = self.recipe.folds.group, None
         if column:
-            names = (source.group_names(column, required=not source.prefix) for source in sources)
+            names = (source.group_names(column) for source in sources)
             stated = encode(name for each in names for name in each)
         return self.with_overlaps(stated, train)
 

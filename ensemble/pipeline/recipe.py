@@ -3,12 +3,14 @@
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import (
     BeforeValidator,
     Field,
+    NonNegativeFloat,
     NonNegativeInt,
+    PositiveInt,
     ValidationError,
     ValidationInfo,
     model_validator,
@@ -16,9 +18,20 @@ from pydantic import (
 
 from oof.errors import OutfoldError, suggest
 from oof.folds.splitters import MAX_FOLDS
-from oof.models.base import ImportedModel, TrainedModel
+from oof.models.base import TABLE_TARGETS, ImportedModel, TrainedModel
 from oof.models.registry import kinds_for
 from oof.settings import OneOrMore, RecipePath, Settings, closest, describe
+from oof.targets.transforms import TRANSFORMS
+
+TASKS_OF_KEY = {
+    "weight": (*TABLE_TARGETS, "segmentation"),
+    **dict.fromkeys(("label_weights", "unknown", "helper_targets"), TABLE_TARGETS),
+    "votes": ("binary", "multilabel"),
+    "transform": ("regression",),
+}
+
+# What a cell holds. A recipe may write -1 for "-1".
+Cell = Annotated[str, BeforeValidator(lambda v: str(v) if isinstance(v, int | float) else v)]
 
 
 class DataSettings(Settings):
@@ -28,12 +41,34 @@ class DataSettings(Settings):
     image: str | None = None
     target: OneOrMore[str] = ()
     separator: str | None = Field(None, min_length=1)
-    classes: tuple[str, ...] = ()
+    classes: tuple[Cell, ...] = ()
     images: OneOrMore[RecipePath] = ()
     test_images: OneOrMore[RecipePath] = ()
     metadata: OneOrMore[RecipePath] = ()
     sample_submission: RecipePath | None = None
     metric: str = ""  # the task's default is filled in as the recipe is read
+    weight: str | None = None
+    label_weights: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+    transform: str | None = None
+    unknown: OneOrMore[Cell] = ()
+    votes: PositiveInt | str | None = None
+    helper_targets: OneOrMore[str] = ()
+
+    @property
+    def label_columns(self) -> list[str]:
+        """The columns that belong with the target, and so are never features."""
+        named = (self.weight, self.votes, *self.helper_targets)
+        return [name for name in named if isinstance(name, str)]
+
+    @model_validator(mode="after")
+    def _keys_suit_the_task(self) -> Self:
+        for key, tasks in TASKS_OF_KEY.items():
+            if getattr(self, key) and self.task not in tasks:
+                raise ValueError(f"`{key}` is not for the {self.task} task; remove it")
+        if self.transform and self.transform not in TRANSFORMS:
+            hint = suggest(self.transform, TRANSFORMS)
+            raise ValueError(f"unknown transform {self.transform!r}; {hint}")
+        return self
 
 
 class ExtraSettings(Settings):
@@ -44,6 +79,10 @@ class ExtraSettings(Settings):
     target: OneOrMore[str] = ()
     images: OneOrMore[RecipePath] = ()
     metadata: OneOrMore[RecipePath] = ()
+    weight: str | NonNegativeFloat | None = None  # a column, or one weight for all these rows
+    unknown: OneOrMore[Cell] | None = None  # None for that of [data], as with the next two
+    votes: PositiveInt | str | None = None
+    separator: str | None = Field(None, min_length=1)
 
 
 class FoldSettings(Settings):
@@ -68,6 +107,8 @@ class Recipe(Settings):
         trained = self.trained
         if self.extra and not trained:
             raise ValueError("[extra] rows only train, and no model here is trained; remove them")
+        if self.data.helper_targets and not trained:
+            raise ValueError("helper_targets only train, and no model here is trained; remove them")
         for name, model in trained.items():
             for teacher in model.pseudo_labels:
                 if teacher in self.imported:

@@ -17,6 +17,8 @@ from oof.errors import OutfoldError
 EPSILON = 1e-6  # probabilities are kept this far from 0 and 1
 MAX_LABELS = 20_000
 MAX_CELLS = 1_000_000_000  # rows x labels
+REPEATED_TAGS = 0.1  # more counts above 1 than this share of the positives are votes
+NOT_A_FLAG = "is not from 0 to 1; correct it, or list it under [data] unknown"
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,12 @@ class Truth:
     label_weights: Array | None = None  # (labels,)
     known: Array | None = None  # (rows, labels), False where a cell is unknown and `y` holds 0
     transform: str | None = None  # a name in TRANSFORMS; `y` stays on the original scale
+    helpers: int = 0  # how many of the last labels only train, and are never scored
+
+    @property
+    def is_soft(self) -> bool:
+        """Whether some labels are probabilities between 0 and 1."""
+        return self.target.probabilistic and bool(((self.y > 0) & (self.y < 1)).any())
 
     @property
     def cell_weights(self) -> Array | None:
@@ -101,12 +109,22 @@ class Target(ABC):
         """Logits from predictions."""
 
     def likelihood(self, y: Array, predictions: Array) -> Array:
-        """The probability given to what happened: (rows, independent outcomes)."""
+        """The probability given to what happened: (rows, independent outcomes). For hard labels."""
         return np.maximum(np.abs(predictions + (y - 1)), EPSILON)
 
-    def loss(self, y: Array, predictions: Array) -> Array:
-        """A proper loss for each row."""
-        return -np.log(self.likelihood(y, predictions)).mean(axis=1)
+    def cell_losses(self, y: Array, predictions: Array) -> Array:
+        yes, no = np.maximum(predictions, EPSILON), np.maximum(1 - predictions, EPSILON)
+        return -(y * np.log(yes) + (1 - y) * np.log(no))
+
+    def loss(self, y: Array, predictions: Array, weights: Array | None = None) -> Array:
+        """A proper loss for each row. With `weights`, which are `Truth.cell_weights`, the mean
+        loss is the sum of these over the sum of `row_weights`."""
+        cells = self.cell_losses(y, predictions)
+        return (cells if weights is None else cells * weights).mean(axis=1)
+
+    def row_weights(self, y: Array, weights: Array) -> Array:
+        """How much each row counts, given how much each cell does."""
+        return weights.mean(axis=1)
 
     def normalise(self, predictions: Array) -> Array:
         """Valid predictions from approximate ones."""
@@ -118,7 +136,7 @@ class Target(ABC):
 
     def strata(self, y: Array) -> Array:
         """Boolean columns whose counts the folds should share evenly."""
-        return y > 0
+        return y >= 0.5
 
     def strata_names(self, truth: Truth) -> Sequence[str]:
         return truth.labels
@@ -135,8 +153,12 @@ def indicators(source: object, rows: int, labels: int) -> Array:
 
 
 def read_flags(sheet: Sheet, columns: Sequence[str]) -> Array:
-    """0/1 columns. A count above 1 comes from a repeated tag, and is a yes."""
+    """Columns of 0 and 1, or of soft labels. A rare count above 1 is a repeated tag, and a yes."""
     values = sheet.numbers(columns)
-    whole = (values >= 0) & (values == np.round(values))
-    sheet.require(whole, columns, "is not 0 or 1; correct it, or name another target")
-    return (values > 0).astype(np.float32)
+    whole = values == np.round(values)
+    fits = (values >= 0) & ((values <= 1) | whole.all())
+    sheet.require(fits, columns, NOT_A_FLAG)
+    if (values > 1).sum() > max(REPEATED_TAGS * (values > 0).sum(), 1):
+        problem = "is a count; set [data] votes to the number of voters, or to 1 if any is a yes"
+        sheet.require(values <= 1, columns, problem)
+    return np.minimum(values, 1).astype(np.float32)

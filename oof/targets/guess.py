@@ -6,12 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from oof.arrays import Array
 from oof.data.names import locate
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError, suggest
+from oof.spelling import without_point_zero
 from oof.targets import TARGETS, Binary, Multiclass, Target, Truth
+from oof.targets.base import read_flags
+from oof.targets.multiclass import read_shares
 from oof.targets.multilabel import likely_separator, split_tags
 
 MOST_NUMBERED_CLASSES = 30
@@ -77,9 +81,13 @@ def truth_from_array(y: Any, task: str | None = None) -> Truth:
         if isinstance(target, Multiclass):
             truth = target.from_classes([], cells, "y")
             # Columns follow scikit-learn's order, in which c10 comes before c2.
-            labels = tuple(map(str, np.unique(values).tolist()))
+            labels = tuple(without_point_zero(str(v)) for v in np.unique(values).tolist())
+            labels = tuple(dict.fromkeys(labels))
             return replace(truth, labels=labels, y=truth.y[:, locate(labels, truth.labels)])
-        if values.dtype.kind not in "biuf" or not np.isin(values, (0, 1)).all():
+        if values.dtype.kind not in "biuf" or values.min() < 0 or values.max() > 1:
             return target.from_classes([], cells, "y", labels[0])
-    matrix = values > 0 if target.probabilistic else values
+    matrix = values
+    if target.probabilistic and values.dtype.kind != "b":
+        sheet = Sheet.of("y", pl.DataFrame(values, schema=list(labels), orient="row"))
+        matrix = (read_shares if isinstance(target, Multiclass) else read_flags)(sheet, labels)
     return Truth([], labels, matrix.astype(np.float32), target)

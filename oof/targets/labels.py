@@ -1,7 +1,6 @@
 """The labels file, or a folder per class."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -18,7 +17,9 @@ from oof.data.masks import mask_sheet
 from oof.data.ordering_sets import sets_sheet
 from oof.data.sheet import UNNAMED, Sheet
 from oof.errors import OutfoldError, some
-from oof.targets.base import Target, Truth
+from oof.spelling import canonical
+from oof.targets import TARGETS, Binary, Target, Truth
+from oof.targets.cells import read_cells
 
 TARGET_NAME = re.compile(r"tags?|labels?|targets?|class(es)?|category|y", re.IGNORECASE)
 PREDICTED = re.compile(r"(pred(iction)?|prob(a|ability)?|logit|oof)s?([\W_]|$)", re.IGNORECASE)
@@ -30,6 +31,9 @@ class Labels:
     sheet: Sheet
     id: str
     columns: tuple[str, ...]
+    separator: str | None = None  # between the tags in a cell
+    unknown: tuple[str, ...] = ()  # cells that are no answer
+    votes: str | int | None = None  # the number of voters, or its column
 
     @classmethod
     def open(
@@ -62,34 +66,56 @@ class Labels:
         self, target: Target, separator: str | None = None, names: Sequence[str] = ()
     ) -> Truth:
         """`names` lists the labels, where their order or spelling has to be settled."""
-        truth = target.read(self.sheet.ids(self.id), self.sheet, self.columns, separator)
+        ids, separator = self.sheet.ids(self.id), separator or self.separator
+        if isinstance(target, Binary) and len(self.columns) == 1 and self._is_one_of(names):
+            classes = self.truth(TARGETS["multiclass"], names=names)  # perhaps only one occurs
+            known = None if classes.known is None else classes.known[:, 1:]
+            labels = (TRUTH_AFFIX.sub("", self.columns[0]) or self.columns[0],)
+            return Truth(ids, labels, classes.y[:, 1:], target, tuple(names), known=known)
+        truth = read_cells(
+            ids, self.sheet, self.columns, target, separator, self.unknown, self.votes
+        )
         if truth.labels == self.columns and all(map(TRUTH_AFFIX.search, truth.labels)):
             truth = replace(truth, labels=tuple(TRUTH_AFFIX.sub("", c) for c in truth.labels))
         if names:
             return self._renamed(truth, names)
         spelt: dict[str, str] = {}
         for label in truth.labels:
-            if len(label) > 1 and spelt.setdefault(_folded(label), label) != label:
+            if len(label) > 1 and spelt.setdefault(canonical(label), label) != label:
                 raise OutfoldError(
-                    f"{self.sheet.path}: {spelt[_folded(label)]!r} and {label!r} differ only in "
+                    f"{self.sheet.path}: {spelt[canonical(label)]!r} and {label!r} differ only in "
                     "case or form; spell them alike, or list the labels under [data] classes"
                 )
         return truth
 
+    def _is_one_of(self, pair: Sequence[str]) -> bool:
+        if len(pair) != 2 or self.votes:
+            return False
+        cells = set(map(canonical, set(self.sheet.text(self.columns[0]))))
+        return cells <= set(map(canonical, (*pair, *self.unknown)))
+
     def _renamed(self, truth: Truth, names: Sequence[str]) -> Truth:
-        position = {_folded(name): at for at, name in enumerate(names)}
+        position = {canonical(name): at for at, name in enumerate(names)}
         position |= {name: at for at, name in enumerate(names)}
         found = truth.classes or truth.labels
-        moves = [position.get(label, position.get(_folded(label))) for label in found]
+        moves = [position.get(label, position.get(canonical(label))) for label in found]
         if None in moves:
             unlisted = some(label for label, at in zip(found, moves, strict=True) if at is None)
             raise OutfoldError(f"{self.sheet.path}: {unlisted} not in [data] classes; add them")
         if truth.classes:
-            return replace(truth, y=truth.y if moves[1] else 1 - truth.y, classes=tuple(names))
+            if len(names) != 2:
+                raise OutfoldError(f"[data] classes: list no and then yes, not {some(names)}")
+            known = True if truth.known is None else truth.known
+            y = truth.y if moves[1] else (1 - truth.y) * known
+            return replace(truth, y=y, classes=tuple(names))
         y = np.zeros((len(truth.y), len(names)), np.float32)
         for column, at in zip(truth.y.T, moves, strict=True):
             y[:, at] = np.where(column, column, y[:, at])
-        return replace(truth, labels=tuple(names), y=y)
+        known = truth.known
+        if known is not None:  # a label that no column holds is a no wherever the row is known
+            known = np.repeat(known.any(axis=1, keepdims=True), len(names), axis=1)
+            known[:, moves] = truth.known
+        return replace(truth, labels=tuple(names), y=y, known=known)
 
 
 def guess_id(sheet: Sheet) -> str:
@@ -125,10 +151,6 @@ def guess_targets(sheet: Sheet, other: Sequence[object]) -> list[str]:
         f"{sheet.path}: cannot tell the target among {some(sheet.columns, 8)}; "
         "name it with --target, or [data] target in a recipe"
     )
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _is_flag(sheet: Sheet, column: str) -> bool:

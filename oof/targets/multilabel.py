@@ -1,5 +1,6 @@
 """Any number of labels per row: tags in one cell, or a 0/1 column each."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -9,7 +10,12 @@ from oof.arrays import Array
 from oof.data.names import encode, natural_order
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError
+from oof.spelling import without_point_zero
 from oof.targets.base import EPSILON, Target, Truth, indicators, read_flags
+
+# As Python, JSON and NumPy print a list: ['a', 'b'], ["a","b"], [1 2].
+LIST = re.compile(r"\[[^\[\]]*\]|\{[^{}]*\}|\((?:[^()]*[,'\"][^()]*)?\)|set\(\)")
+LIST_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,]+)""")
 
 
 class Multilabel(Target):
@@ -48,13 +54,18 @@ class Multilabel(Target):
 
 
 def split_tags(cell: str, separator: str | None) -> list[str]:
-    parts = cell.split((separator or "").strip() or None)
-    return [part.strip() for part in parts if part.strip()]
+    if LIST.fullmatch(cell):
+        inside = cell.removeprefix("set")[1:-1]
+        words = "," in inside and not {"'", '"'} & set(inside)
+        parts = inside.split(",") if words else map("".join, LIST_ITEM.findall(inside))
+    else:
+        parts = cell.split((separator or "").strip() or None)
+    return [without_point_zero(part) for part in map(str.strip, parts) if part]
 
 
 def likely_separator(cells: Iterable[str]) -> str | None:
     """A mark that, unlike a space, cuts these cells into pieces that recur."""
-    words = {word for cell in cells for word in cell.split()}
+    words = {word for cell in cells if not LIST.fullmatch(cell) for word in cell.split()}
     for mark in "|;,":
         pieces = Counter(piece for word in words for piece in set(word.split(mark)) if piece)
         marked = [word for word in words if mark in word]

@@ -29,8 +29,8 @@ class Ordering(Regression):
         days = np.array([cell.split() for cell in cells], np.float32)
         return Truth(ids, image_names(size), days, self)
 
-    def loss(self, y: Array, predictions: Array) -> Array:
-        return 1 - correlations(y, predictions)
+    def cell_losses(self, y: Array, predictions: Array) -> Array:
+        return 1 - correlations(y, predictions)[:, None]
 
     def strata(self, y: Array) -> Array:
         return np.empty((len(y), 0), bool)

@@ -25,8 +25,8 @@ class Regression(Target):
     def link(self, predictions: Array) -> Array:
         return predictions
 
-    def loss(self, y: Array, predictions: Array) -> Array:
-        return np.square(predictions - y).mean(axis=1) / 2
+    def cell_losses(self, y: Array, predictions: Array) -> Array:
+        return np.square(predictions - y) / 2
 
     def curvature(self, predictions: Array) -> Array:
         return np.ones_like(predictions)
