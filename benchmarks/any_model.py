@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from common import OUTFOLD, data_folder
-from photo_sets import hold_out_a_third, read_set
+from photo_sets import write_competition
 
 RECIPES = Path(__file__).parent.parent / "recipes"
 HOUSE_COLUMNS = ["bedrooms", "bathrooms", "area", "zipcode"]
@@ -52,21 +52,12 @@ def houses(folder):
 
 def ham10000(folder):
     """A third of the lesions are the test set."""
-    labels = pd.read_csv(data_folder() / "ham10000/labels.csv", index_col="image_id")
-    for name, rows in zip(
-        ("train", "test"), hold_out_a_third(read_set(data_folder(), "ham10000")), strict=True
-    ):
-        (folder / name).mkdir(exist_ok=True)
-        for path in rows["path"]:
-            shutil.copyfile(path, folder / name / Path(path).name)
-        columns = ["lesion_id", "dx"] * (name == "train") + ["age", "sex", "localization"]
-        labels.loc[rows["id"], columns].to_csv(folder / f"{name}.csv")
-    labels.loc[rows["id"], ["dx"]].to_csv(folder / "truth.csv")
+    write_competition(data_folder(), "ham10000", folder, ["age", "sex", "localization"])
 
     # `init` finds [data] and [folds], and the shipped recipe gives the models.
     (folder / "recipe.toml").unlink(missing_ok=True)
     outfold(
-        folder, "init", "train.csv", "--images", "train", "--target", "dx", "--metric", "logloss"
+        folder, "init", "train.csv", "--images", "train", "--target", "label", "--metric", "logloss"
     )
     found = (folder / "recipe.toml").read_text().partition("[base.")[0]
     models = "".join((RECIPES / "ham10000.toml").read_text().partition("[base.")[1:])

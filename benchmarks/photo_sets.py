@@ -1,5 +1,8 @@
 """Real photo sets with a third held out, as the same two files for outfold and for its peers."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
@@ -22,3 +25,21 @@ def hold_out_a_third(rows):
     groups = np.unique(rows["group"].to_numpy(str))
     held_out = rows["group"].isin(np.random.default_rng(0).permutation(groups)[::3])
     return rows[~held_out], rows[held_out]
+
+
+def write_competition(data, name, folder, metadata=()):
+    """train/, train.csv, test/ and truth.csv in `folder`, and test.csv if there is metadata."""
+    for side, rows in zip(("train", "test"), hold_out_a_third(read_set(data, name)), strict=True):
+        (folder / side).mkdir(parents=True, exist_ok=True)
+        for path in rows["path"]:
+            shutil.copyfile(path, folder / side / Path(path).name)
+        frame = rows.set_index("id")[["label"]]
+        if name == "ham10000":
+            columns = ["lesion_id"] * (side == "train") + list(metadata)
+            frame = frame.join(pd.read_csv(data / name / "labels.csv", index_col=0)[columns])
+        if side == "train":
+            frame.to_csv(folder / "train.csv")
+        else:
+            frame[["label"]].to_csv(folder / "truth.csv")
+            if metadata:
+                frame[list(metadata)].to_csv(folder / "test.csv")
