@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ensemble.cli.recipes import from_name, job_or_plan
-from ensemble.cli.root import PATH, runs_recipe
+from ensemble.cli.root import PATH, force_option, runs_recipe, wrote
 
 if TYPE_CHECKING:
     from ensemble.pipeline.options import Options
@@ -15,14 +15,15 @@ if TYPE_CHECKING:
 
 @click.command()
 @runs_recipe
-@click.option("-o", "--output", type=PATH, required=True, help="A new folder.")
+@click.option("-o", "--output", type=PATH, required=True, help="A folder.")
 @from_name
-def export(options: "Options", output: Path, name: str | None) -> None:
+@force_option
+def export(options: "Options", output: Path, name: str | None, force: bool) -> None:
     """Write one folder that predicts new data on its own."""
     from ensemble.commands import actions
 
-    actions.export(job := job_or_plan(options, name), output)
-    click.echo(f"Wrote {output}: {job.board().summary()}")
+    actions.export(job := job_or_plan(options, name), output, force)
+    wrote(output, f"{job.board().summary()}")
 
 
 @click.command()
@@ -33,6 +34,7 @@ def export(options: "Options", output: Path, name: str | None) -> None:
 @click.option("--metadata", type=PATH, multiple=True, help="A file with the feature columns.")
 @click.option("--sample", type=PATH, help="Predict this file's ids, in its order.")
 @click.option("--probabilities", is_flag=True, help="Write the id and a column per label.")
+@force_option
 def predict(
     model: Path,
     output: Path,
@@ -41,20 +43,24 @@ def predict(
     metadata: tuple[Path, ...],
     sample: Path | None,
     probabilities: bool,
+    force: bool,
 ) -> None:
     """Apply an export to new images or tables."""
     from ensemble.commands.predicting import load
     from ensemble.submissions.sample import Sample
-    from oof.data.files import refuse_overwriting, write_sheet
+    from oof.data.files import write_sheet
+    from oof.store import Output
 
     files: dict[str, list[Path]] = {}
     for name, _, file in (table.partition("=") for table in tables):
         files.setdefault(name, []).append(Path(file))
-    refuse_overwriting(output, [*chain(*files.values()), *metadata, *filter(None, [sample])])
+    inputs = [*images, *chain(*files.values()), *metadata, *filter(None, [sample])]
+    destination = Output(output, "submission", force, inputs)
     ids = Sample.read(sample).ids if sample else None
     frame = load(model).predict(images, files, metadata, ids, probabilities)
-    write_sheet(output, frame)
-    click.echo(f"Wrote {output}: {frame.height:,} rows")
+    with destination.writing() as draft:
+        write_sheet(draft, frame)
+    wrote(output, f"{frame.height:,} rows")
 
 
 COMMANDS = (export, predict)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ensemble.cli.root import PATH, runs_recipe
+from ensemble.cli.root import PATH, force_option, runs_recipe, wrote
 
 if TYPE_CHECKING:
     from ensemble.pipeline.job import Job
@@ -61,23 +61,27 @@ def board(options: "Options", as_json: bool) -> None:
 @click.option("-o", "--output", type=PATH, required=True)
 @from_name
 @click.option("--probabilities", is_flag=True, help="Write the id and a column per label.")
-def submit(options: "Options", output: Path, name: str | None, probabilities: bool) -> None:
+@force_option
+def submit(
+    options: "Options", output: Path, name: str | None, probabilities: bool, force: bool
+) -> None:
     """Write a checked submission."""
     from ensemble.commands import actions
 
-    rows = actions.submit(job := job_or_plan(options, name, output), output, probabilities)
-    click.echo(f"Wrote {output}: {rows:,} rows from {job.board().summary()}")
+    rows = actions.submit(job := job_or_plan(options, name, output), output, probabilities, force)
+    wrote(output, f"{rows:,} rows from {job.board().summary()}")
 
 
 @click.command()
 @runs_recipe
 @click.option("-o", "--output", type=PATH, required=True, help="A folder.")
 @from_name
-def tables(options: "Options", output: Path, name: str | None) -> None:
+@force_option
+def tables(options: "Options", output: Path, name: str | None, force: bool) -> None:
     """Write the chosen candidate's OOF and test tables, to stack on."""
     from ensemble.commands import actions
 
-    files = actions.write_tables(job := job_or_plan(options, name), output)
+    files = actions.write_tables(job := job_or_plan(options, name), output, force)
     click.echo(f"Wrote {' and '.join(map(str, files))}: {job.board().summary()}")
 
 
@@ -143,13 +147,14 @@ def ledger(recipe: Path, leaderboard: tuple[str, float] | None, as_json: bool) -
 @click.command()
 @runs_recipe
 @click.option("-o", "--output", type=PATH, help="Default: report.html, beside the recipe.")
-def report(options: "Options", output: Path | None) -> None:
+@force_option
+def report(options: "Options", output: Path | None, force: bool) -> None:
     """Write one self-contained HTML page about the results."""
     from ensemble.commands import actions
 
     output = output or options.recipe.with_name("report.html")
-    actions.report(job_or_plan(options), output)
-    click.echo(f"Wrote {output}")
+    actions.report(job := job_or_plan(options), output, force)
+    wrote(output, job.board().summary())
 
 
 COMMANDS = (run, board, submit, tables, report, sweep, clean, ledger)

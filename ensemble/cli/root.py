@@ -11,6 +11,9 @@ from oof import progress
 from oof.errors import OutfoldError, UserCodeError
 
 PATH = click.Path(path_type=Path)
+force_option = click.option(
+    "--force", is_flag=True, help="Replace a file that is not an earlier output of this kind."
+)
 
 
 class Commands(click.Group):
@@ -38,6 +41,13 @@ class Commands(click.Group):
 @click.version_option(package_name="outfold")
 def main() -> None:
     """From labels and images to a checked submission, with a score that holds."""
+
+
+def wrote(output: Path, what: str) -> None:
+    """Where the output is a pipe, this line stays out of it."""
+    from oof.store.atomic import is_stream
+
+    click.echo(f"Wrote {output}: {what}", err=is_stream(output))
 
 
 def runs_recipe(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,17 +1,21 @@
 """What the commands do with a job."""
 
+import shutil
+import tempfile
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from ensemble.commands.cleaning import in_use
-from ensemble.export.folder import check_destination, write_export
+from ensemble.export.folder import CONTENTS, write_export
 from ensemble.pipeline import ledger, runner
 from ensemble.pipeline.job import Job
-from oof.data.files import refuse_overwriting, write_sheet
+from oof.data.files import write_sheet
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError
-from oof.store import Stage, replacing, walk
+from oof.store import Output, Stage, walk
+
+TABLE_FILES = ("oof.csv", "test.csv")
 
 
 def update(job: Job, also: Sequence[Stage] = ()) -> None:
@@ -32,9 +36,12 @@ def dry_run(job: Job) -> list[str]:
     return lines or ["Everything is up to date."]
 
 
-def submit(job: Job, path: Path, probabilities: bool = False) -> int:
+def submit(job: Job, path: Path, probabilities: bool = False, force: bool = False) -> int:
     """Write a checked submission, note it in the ledger, and return its number of rows."""
-    refuse_overwriting(path, job.input_paths)
+    ledger_file = ledger.path_for(job.options.recipe)
+    ledger.read(ledger_file)  # so that a damaged one is found before any work
+    in_ledger = partial(ledger.holds, ledger_file)
+    output = Output(path, "submission", force, _inputs(job), recognises=in_ledger)
     job.check_submittable()
     update(job)
     frame = job.submission(probabilities)
@@ -44,30 +51,46 @@ def submit(job: Job, path: Path, probabilities: bool = False) -> int:
         problems := sample.problems(sheet, partial(job.task.cell_problems, truth=job.data.truth))
     ):
         raise OutfoldError(f"{path} was not written: {'; '.join(problems)}")
-    write_sheet(path, frame)
-    ledger.record(job, path)
+    with output.writing() as draft:
+        write_sheet(draft, frame)
+        checksum = ledger.sha256(draft)
+    ledger.record(job, path.name, checksum)
     return frame.height
 
 
-def write_tables(job: Job, folder: Path) -> list[Path]:
+def write_tables(job: Job, folder: Path, force: bool = False) -> list[Path]:
     """The chosen candidate's OOF and test tables, for another recipe to stack on."""
-    for name in ("oof.csv", "test.csv"):
-        refuse_overwriting(folder / name, job.input_paths)
+    outputs = {name: Output(folder / name, "table", force, _inputs(job)) for name in TABLE_FILES}
     update(job)
-    return job.write_tables(folder)
+    with tempfile.TemporaryDirectory() as scratch:
+        files = job.write_tables(Path(scratch))
+        for file in files:
+            with outputs[file.name].writing() as draft:
+                shutil.move(file, draft)
+    return [folder / file.name for file in files]
 
 
-def report(job: Job, path: Path) -> None:
+def report(job: Job, path: Path, force: bool = False) -> None:
     from ensemble.report.page import render
 
-    refuse_overwriting(path, job.input_paths)
+    output = Output(path, "report", force, _inputs(job), recognises=_is_report)
     update(job)
     page = render(job)
-    with replacing(path) as draft:
+    with output.writing() as draft:
         draft.write_text(page, encoding="utf-8")
 
 
-def export(job: Job, folder: Path) -> None:
-    check_destination(folder)
+def export(job: Job, folder: Path, force: bool = False) -> None:
+    output = Output(folder, "export", force, _inputs(job), index=CONTENTS)
     update(job, job.export_stages())
-    write_export(folder, job.task.name, job.export)
+    with output.writing() as draft:
+        write_export(draft, job.task.name, job.export)
+
+
+def _inputs(job: Job) -> list[Path]:
+    return [*job.input_paths, job.store.root, ledger.path_for(job.options.recipe)]
+
+
+def _is_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"<title>outfold: " in file.read(1000)

@@ -9,8 +9,8 @@ from ensemble.pipeline.recipe import read_toml, validate
 from ensemble.pipeline.task import Task
 from ensemble.tasks import task_named
 from oof import plugins
-from oof.data.files import refuse_overwriting
 from oof.errors import OutfoldError
+from oof.store.outputs import refuse_inputs
 
 
 def read_recipe(options: Options) -> tuple[Task, Any]:
@@ -33,6 +33,6 @@ def open_job(options: Options, output: Path | None = None) -> Job:
     """Read the data, and settle the folds. Only stages that the folds depend on are run."""
     task, recipe = read_recipe(options)
     if output:  # before it can be read as one of the inputs
-        refuse_overwriting(output, recipe.paths())
+        refuse_inputs(output, recipe.paths())
     kind, workspace = plugins.load(task.job), Workspace(options)
     return kind(recipe, task, workspace, kind.reader(recipe, task, workspace).read())

@@ -43,13 +43,18 @@ def read(path: Path) -> list[Record]:
     return records
 
 
-def record(job: Job, submission: Path) -> None:
+def holds(path: Path, submission: Path) -> bool:
+    """Whether the ledger has a record of this file's content."""
+    return sha256(submission) in {entry.sha256 for entry in read(path)}
+
+
+def record(job: Job, file_name: str, checksum: str) -> None:
     board, recipe = job.board(), job.options.recipe
     score, low, high = board.expected
     entry = Record(
         time=datetime.now().astimezone().isoformat(timespec="seconds"),
-        file=submission.name,
-        sha256=_sha256(submission),
+        file=file_name,
+        sha256=checksum,
         recipe=recipe.name,
         recipe_text=recipe.read_text(encoding="utf-8-sig"),
         overrides=list(job.options.overrides),
@@ -68,7 +73,7 @@ def add_leaderboard(path: Path, which: str, score: float) -> None:
     """`which` is a record's number, or a submitted file."""
     with _lock(path):
         records = read(path)
-        content = _sha256(Path(which)) if Path(which).is_file() else None
+        content = sha256(Path(which)) if Path(which).is_file() else None
         found = [r for n, r in enumerate(records, 1) if which == str(n) or content == r.sha256]
         if not found:
             raise OutfoldError(f"{path}: no record of {which}; give a number from `outfold ledger`")
@@ -102,5 +107,5 @@ def _write(path: Path, records: list[Record]) -> None:
         draft.write_text("".join(r.model_dump_json() + "\n" for r in records), encoding="utf-8")
 
 
-def _sha256(path: Path) -> str:
+def sha256(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from filelock import FileLock
 
 from oof.errors import OutfoldError
-from oof.store.atomic import replacing
+from oof.store.atomic import DRAFT, replacing
 from oof.store.keys import checksums, digest, digest_files
 from oof.store.stage import Stage
 
@@ -79,6 +79,8 @@ class Store:
             if self.has(stage):
                 return
             draft.mkdir(exist_ok=True)
+            for leftover in list(draft.rglob(f"{DRAFT}*")):  # of a killed attempt
+                shutil.rmtree(leftover, ignore_errors=True)
             stage.make(draft, *map(self.folder, stage.needs))
             files = checksums(draft, MANIFEST)
             manifest = {"title": stage.name, "inputs": stage.input_keys, "files": files}
