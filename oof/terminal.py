@@ -6,8 +6,13 @@ from collections.abc import Iterable, Sequence
 WIDTH = 80
 
 
-def figure(value: float, sign: str = "") -> str:
-    """Four decimals; from 10 up, five digits."""
+def figure(value: float, sign: str = "", like: float | None = None) -> str:
+    """Four decimals. From 10 up, five significant digits, and below 0.01, four.
+
+    `like` is the score that a gain or an error belongs to, and decides whether it is tiny.
+    """
+    if 0 < abs(value if like is None else like) < 0.01:
+        return f"{value:{sign}.{4 if like in (None, value) else 2}g}"
     if abs(value) < 10:
         return f"{value:{sign}.4f}"
     return f"{value:{sign}.0f}" if 1e4 <= abs(value) < 1e7 else f"{value:{sign}.5g}"

@@ -10,7 +10,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from ensemble.export.base_models import SavedModels
-from ensemble.export.folder import SPEC
+from ensemble.export.folder import SPEC, read_json
 from oof.arrays import Array
 from oof.data.files import read_sheet
 from oof.data.images import list_images
@@ -42,7 +42,7 @@ S = TypeVar("S", bound=ExportSpec)
 
 class ExportedModel(ABC, Generic[S]):
     def __init__(self, folder: Path, spec: type[S]) -> None:
-        self.folder, self.spec = folder, spec.model_validate_json((folder / SPEC).read_bytes())
+        self.folder, self.spec = folder, read_json(spec, folder / SPEC)
         self.base = SavedModels.open(folder)
 
     @abstractmethod
@@ -59,9 +59,10 @@ class ExportedModel(ABC, Generic[S]):
     def _check_given(
         self, wanted: Sequence[str], tables: Collection[str], what: str, form: str
     ) -> None:
-        if set(tables) != set(wanted):
+        """More tables than it needs are fine, since a recipe has more than its export."""
+        if not set(wanted) <= set(tables):
             raise OutfoldError(
-                f"{self.folder}: this model takes the {what} {some(wanted, 100) or '(none)'}, and "
+                f"{self.folder}: this model takes the {what} {some(wanted, 100)}, and "
                 f"was given {some(tables) or 'none'}; pass each as --table NAME={form}"
             )
 

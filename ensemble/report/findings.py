@@ -2,12 +2,31 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Protocol
 
+from ensemble.pipeline.job import Job
 from oof.arrays import Array
 from oof.metrics import Scores
 from oof.threads import Each
 
 MISTAKES, THUMBNAIL = 12, (160, 160)
+
+
+class TaskFindings(Protocol):
+    """The functions in each task's findings module."""
+
+    def findings(self, job: Job) -> "Findings": ...
+
+    def blend_weights(self, job: Job) -> dict[str, float]:
+        """Each base model's weight in the blend."""
+
+    def oof_columns(self, job: Job) -> dict[str, Array]:
+        """The chosen candidate's cross-fitted predictions, with a value for each shared row."""
+
+
+def findings_of(job: Job) -> TaskFindings:
+    return import_module(job.task.findings.partition(":")[0])
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def findings(job: OrderingJob) -> Findings:
     share = len(survey.pairs) / (len(survey.pairs) + len(survey.unregistered))
     return Findings(
         errors={name: mean - gaps for name, mean in means.items()},
-        weights=contest.weights.get("blend", {}),
+        weights=blend_weights(job),
         drop_costs=drop_costs(list(means), contest.blend_loss),
         parts=_by_group(job.data.truth.ids, survey.groups, scores),
         parts_title=f"Spearman by group of overlapping sets ({share:.0%} of pairs register)",
@@ -42,6 +42,15 @@ def findings(job: OrderingJob) -> Findings:
         mistakes=[_mistake(job, row, votes.mean(axis=1)) for row in worst],
         shift={name: (means[name], test) for name, test in tests.items() if len(test)},
     )
+
+
+def blend_weights(job: OrderingJob) -> dict[str, float]:
+    return job.contest.weights.get("blend") or dict.fromkeys(job.data.plans, 1.0)
+
+
+def oof_columns(job: OrderingJob) -> dict[str, Array]:
+    """The predicted day of each image of a set."""
+    return dict(zip(job.shared.truth.labels, job.held_out().T, strict=True))
 
 
 def _by_group(ids: list[str], groups: Array, scores: Array) -> dict[str, float]:

@@ -30,7 +30,7 @@ def findings(job: SegmentationJob) -> Findings:
     curves = grid_scores(metric, true.areas, profiles[spec.chosen], THRESHOLDS, areas)
     return Findings(
         errors={n: 1 - metric.terms(true.areas, spec.decision(profiles[n]))[:, 0] for n in names},
-        weights=dict(zip(names, fit_weights(products).tolist(), strict=True)),
+        weights=blend_weights(job),
         drop_costs=drop_costs(names, partial(_blend_error, products, job.resampler)),
         parts={name: float(scores[rows].mean()) for name, rows in classes if rows.any()},
         parts_title=f"{job.metric_name} by the true mask's coverage",
@@ -43,6 +43,18 @@ def findings(job: SegmentationJob) -> Findings:
         mistakes=_mistakes(job, products, scores),
         shift=_coverages(job),
     )
+
+
+def blend_weights(job: SegmentationJob) -> dict[str, float]:
+    weights = fit_weights(np.load(job.folder("stack") / "products.npy"))
+    return dict(zip(job.shared.status, weights.tolist(), strict=True))
+
+
+def oof_columns(job: SegmentationJob) -> dict[str, Array]:
+    """A mask does not fit a cell, so each image has its areas in pixels, and its score."""
+    held_out, true = job.held_out(), job.scored.areas
+    areas = {"true_area": true, "predicted_area": held_out[:, 0], "overlap": held_out[:, 1]}
+    return areas | {"score": job.metric.terms(true, held_out)[:, 0]}
 
 
 def overlay(picture: Array, predicted: Array, true: Array) -> Array:

@@ -54,6 +54,15 @@ def findings(job: TableJob) -> Findings:
     )
 
 
+def blend_weights(job: TableJob) -> dict[str, float]:
+    return job.predictor("blend").table_weights
+
+
+def oof_columns(job: TableJob) -> dict[str, Array]:
+    chosen = job.candidates()[job.board().chosen.name]
+    return dict(zip(job.shared.truth.labels, chosen.T, strict=True))
+
+
 def _drop_costs(job: TableJob, weights: Array) -> dict[str, tuple[float, float]]:
     """Of the heaviest tables."""
     shared, target = job.shared, job.data.truth.target

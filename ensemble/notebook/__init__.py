@@ -1,0 +1,1 @@
+"""The commands as Python calls, with results that show themselves in a notebook."""
