@@ -17,12 +17,13 @@ if TYPE_CHECKING:
 @runs_recipe
 @click.option("-o", "--output", type=PATH, required=True, help="A folder.")
 @from_name
+@click.option("--offline", is_flag=True, help="Add the wheels to install it without internet.")
 @force_option
-def export(options: "Options", output: Path, name: str | None, force: bool) -> None:
+def export(options: "Options", output: Path, name: str | None, offline: bool, force: bool) -> None:
     """Write one folder that predicts new data on its own."""
     from ensemble.commands import actions
 
-    actions.export(job := job_or_plan(options, name), output, force)
+    actions.export(job := job_or_plan(options, name), output, force, offline)
     wrote(output, f"{job.board().summary()}")
 
 

@@ -23,8 +23,7 @@ def job_or_plan(options: "Options", name: str | None = None, output: Path | None
     from ensemble.commands.opening import open_job
 
     if name:
-        choice = f"stack.choose={json.dumps(name, ensure_ascii=False)}"
-        options = replace(options, overrides=[*options.overrides, choice])
+        options = options.choosing(name)
     job = open_job(options, output)
     if options.dry_run:
         click.echo("\n".join(dry_run(job)))

@@ -80,11 +80,11 @@ def report(job: Job, path: Path, force: bool = False) -> None:
         draft.write_text(page, encoding="utf-8")
 
 
-def export(job: Job, folder: Path, force: bool = False) -> None:
+def export(job: Job, folder: Path, force: bool = False, offline: bool = False) -> None:
     output = Output(folder, "export", force, _inputs(job), index=CONTENTS)
     update(job, job.export_stages())
     with output.writing() as draft:
-        write_export(draft, job.task.name, job.export)
+        write_export(draft, job.task.name, job.export, offline)
 
 
 def _inputs(job: Job) -> list[Path]:

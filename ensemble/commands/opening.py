@@ -32,6 +32,7 @@ def read_recipe(options: Options) -> tuple[Task, Any]:
 def open_job(options: Options, output: Path | None = None) -> Job:
     """Read the data, and settle the folds. Only stages that the folds depend on are run."""
     task, recipe = read_recipe(options)
+    options.recipe_text  # noqa: B018 (kept now, for the ledger)
     if output:  # before it can be read as one of the inputs
         refuse_inputs(output, recipe.paths())
     kind, workspace = plugins.load(task.job), Workspace(options)

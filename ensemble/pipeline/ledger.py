@@ -56,7 +56,7 @@ def record(job: Job, file_name: str, checksum: str) -> None:
         file=file_name,
         sha256=checksum,
         recipe=recipe.name,
-        recipe_text=recipe.read_text(encoding="utf-8-sig"),
+        recipe_text=job.options.recipe_text,
         overrides=list(job.options.overrides),
         chosen=board.chosen.name,
         metric=board.metric,

@@ -1,8 +1,11 @@
 """The options of a run, and the work folder and the workers that they name."""
 
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from ensemble.pipeline import runner
 from ensemble.pipeline.workers import Workers
@@ -19,6 +22,16 @@ class Options:
     jobs: int | None = None
     scheduler: str | None = None
     dry_run: bool = False
+
+    def choosing(self, candidate: str) -> Self:
+        """With this entry of the board in place of the chosen one."""
+        choice = f"stack.choose={json.dumps(candidate, ensure_ascii=False)}"
+        return replace(self, overrides=[*self.overrides, choice])
+
+    @cached_property
+    def recipe_text(self) -> str:
+        """As the file was when the job was opened. It may be edited before a submission."""
+        return self.recipe.read_text(encoding="utf-8-sig")
 
 
 class Workspace:
