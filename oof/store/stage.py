@@ -24,6 +24,10 @@ class Stage:
     heavy: bool = False  # runs in a worker process, so `make` must pickle
     former_keys: tuple[str, ...] = ()  # under which an earlier format kept the same result
     home: Path | None = None  # of a stage that was finished elsewhere, as in an export
+    # Hints to the runner, which are not part of the key.
+    seconds: float | None = None  # about how long it takes on one core; never a measured time
+    family: str = ""  # heavy stages of one kind and family, such as a model's folds, share cores
+    libraries: tuple[str, ...] = ()  # the slow imports that it needs, such as "lightgbm"
 
     @classmethod
     def finished_in(cls, home: Path) -> "Stage":
