@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from oof.arrays import Array
+from oof.data.names import ID_NAME as ID_NAME
 from oof.data.sheet import Sheet, refuse_too_many
 from oof.errors import OutfoldError, some, suggest
 
-ID_NAME = re.compile(r"(^|_)(ids?|names?|files?|filenames?)$|(?-i:(?<=[a-z])I[dD])$", re.IGNORECASE)
 PREDICTION_NAME = re.compile(r"pred|prob|logit|oof|score|y_?hat|output", re.IGNORECASE)
 TRUTH_NAME = re.compile(r"^y$|(^|[\W_])(true|truth|targets?|labels?|gt|actual)($|[\W_])", re.I)
 
@@ -52,7 +52,8 @@ def read_array(path: Path, name: str | None, test: bool) -> list[Sheet]:
         if fitting:
             best = max(fitting, key=lambda n: ("test" in n) == test)
             beside[column] = pl.Series(arrays[best].astype(str))
-    return [Sheet.of(path, numbered_frame(part).with_columns(**beside)) for part in parts]
+    frames = (numbered_frame(part).with_columns(**beside) for part in parts)
+    return [Sheet.of(path, frame, numbered=True) for frame in frames]
 
 
 def numbered_frame(values: Array) -> pl.DataFrame:

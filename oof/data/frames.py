@@ -18,7 +18,7 @@ def sheet_of(name: str, table: Any) -> Sheet:
             raise OutfoldError(
                 f"{name}: expected numbers shaped (rows, labels), not {values.dtype} {values.shape}"
             )
-        return Sheet.of(name, numbered_frame(values))
+        return Sheet.of(name, numbered_frame(values), numbered=True)
     columns = {str(column): np.asarray(table[column]) for column in table.columns}
     plain = {c: v if v.dtype.kind in "biuf" else v.astype(str) for c, v in columns.items()}
     return Sheet.of(name, pl.DataFrame(plain))

@@ -3,21 +3,29 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache, partial
 from pathlib import Path
 
+from oof.data.names import EXTENSIONS, plain_path
 from oof.errors import OutfoldError, some
-
-EXTENSIONS = {"jpg", "jpeg", "png", "tif", "tiff", "bmp", "gif", "webp", "pgm", "ppm", "jp2"}
 
 
 def find_images(ids: Sequence[str], folders: Sequence[Path]) -> list[Path]:
-    """The file of each id: a name or a path below a folder, with or without its extension."""
+    """The file of each id: its name or a path to it, with or without its extension."""
     files = list(walk(folders))
     exact = _by_alias(files, lambda folder, alias: [alias])
     matches = [exact.get(id_, []) for id_ in ids]
     if not all(matches):
-        loose = _by_alias(files, lambda folder, alias: [f"{folder.name}/{alias}", _name(alias)])
-        matches = [found or loose.get(id_, []) for id_, found in zip(ids, matches, strict=True)]
+        named = _by_alias(files, lambda folder, alias: _loose_spellings(alias))
+        roots = {folder: _whole(folder) for folder in folders}
+        placed = _by_alias(files, lambda folder, alias: [plain_path(f"{roots[folder]}/{alias}")])
+        home = cache(partial(_folder_meant, folders=folders))
+
+        def search(id_: str) -> list[tuple[Path, str]]:
+            parent, _, name = id_.rpartition("/")
+            return named.get(id_) or (placed.get(f"{home(parent)}/{name}", []) if parent else [])
+
+        matches = [m or search(plain_path(id_)) for id_, m in zip(ids, matches, strict=True)]
     if missing := [id_ for id_, files in zip(ids, matches, strict=True) if not files]:
         raise OutfoldError(
             f"{_names(folders)}: no image for {len(missing):,} of {len(ids):,} ids: "
@@ -72,6 +80,32 @@ def _by_alias(
             for spelling in spellings(file[0], alias):
                 found[spelling].append(file)
     return found
+
+
+def _loose_spellings(alias: str) -> list[str]:
+    return list({plain_path(alias), plain_path(_name(alias))})
+
+
+def _folder_meant(written: str, folders: Sequence[Path]) -> str | None:
+    """The folder that a path in an id leads to, from an image folder or from one above it.
+
+    A path from another machine is shortened from the left until it leads to a folder here.
+    """
+    parts = written.split("/")
+    homes = [Path(_whole(folder)) for folder in folders]
+    above = [parent for home in homes for parent in home.parents]
+    for start in range(len(parts)):
+        # A shortened path must still name the image folder, or test/cats could find train/cats.
+        for base in above if start else [*homes, *above]:
+            found = base / "/".join(parts[start:])
+            if os.path.isdir(found):  # noqa: PTH112 (an id may be too long for a path)
+                return plain_path(_whole(found))
+    return None
+
+
+def _whole(folder: Path) -> str:
+    """Absolute, but with its links kept, as they are in the paths of `walk`."""
+    return os.path.abspath(folder)  # noqa: PTH100
 
 
 def _less_extension(relative: str) -> str:

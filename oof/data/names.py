@@ -1,6 +1,7 @@
 """Ids and label names, which are always text."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from itertools import repeat
 
@@ -8,7 +9,13 @@ import numpy as np
 
 from oof.arrays import Array
 
-IMAGE_EXTENSION = re.compile(r"\.(jpe?g|png|tiff?|bmp|webp|gif|dcm)$", re.IGNORECASE)
+EXTENSIONS = {
+    *("jpg", "jpeg", "jpe", "jfif", "jp2", "j2k", "png", "tif", "tiff", "bmp", "gif", "webp"),
+    *("avif", "heic", "heif", "pbm", "pgm", "ppm", "pnm", "dcm", "dicom"),
+}
+IMAGE_EXTENSION = re.compile(rf"\.({'|'.join(sorted(EXTENSIONS))})$", re.IGNORECASE)
+ID_NAME = re.compile(r"(^|_)(ids?|names?|files?|filenames?)$|(?-i:(?<=[a-z])I[dD])$", re.IGNORECASE)
+MISSING = ("", "na", "nan", "null", "none", "n/a")
 NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
@@ -21,15 +28,23 @@ def natural_order(names: Iterable[str]) -> list[str]:
 
 
 def locate(ids: Sequence[str], among: Sequence[str]) -> Array:
-    """Each id's position in `among`, or -1. One side may add an image extension."""
+    """Each id's position in `among`, or -1. One side may add folders or an image extension."""
     if ids == among:
         return np.arange(len(ids))
     found = _positions(ids, among)
+    if (found >= 0).all() or ((found >= 0).any() and "".join([*ids, *among]).isascii()):
+        return found
+    sides = [list(map(plain_path, side)) for side in (ids, among)]
     if (found < 0).all():
-        bare, bare_among = ([IMAGE_EXTENSION.sub("", id_) for id_ in side] for side in (ids, among))
-        if len(set(bare)) == len(ids) and len(set(bare_among)) == len(among):
-            return _positions(bare, bare_among)
-    return found
+        depth = 1 + min((id_.count("/") for side in sides for id_ in side), default=0)
+        sides = [[_tail(IMAGE_EXTENSION.sub("", id_), depth) for id_ in side] for side in sides]
+    distinct = len(set(sides[0])) == len(set(ids)) and len(set(sides[1])) == len(set(among))
+    return _positions(*sides) if distinct else found
+
+
+def plain_path(name: str) -> str:
+    """One spelling for a path: forward slashes, no leading `./`, and composed accents."""
+    return unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./")
 
 
 def pick(names: Sequence[str], which: Array) -> list[str]:
@@ -46,3 +61,7 @@ def encode(values: Iterable[object]) -> Array:
 def _positions(ids: Sequence[str], among: Sequence[str]) -> Array:
     position = dict(zip(among, range(len(among)), strict=True))
     return np.fromiter(map(position.get, ids, repeat(-1)), np.intp, len(ids))
+
+
+def _tail(path: str, parts: int) -> str:
+    return "/".join(path.split("/")[-parts:]) if "/" in path else path

@@ -1,5 +1,6 @@
 """A table file as text, whose errors name the file, the line and the column."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,12 +11,12 @@ import polars as pl
 
 from oof.arrays import Array
 from oof.data.dialect import Dialect
+from oof.data.names import MISSING as MISSING
 from oof.data.names import encode
 from oof.errors import OutfoldError, suggest
 
 UNNAMED = "Unnamed: "  # as pandas calls a column with no name
 MAX_ROWS = 20_000_000
-MISSING = ("", "na", "nan", "null", "none", "n/a")
 TRUTH_WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 
 
@@ -30,14 +31,15 @@ class Sheet:
     frame: pl.DataFrame
     lines: Array  # where each row stands in the file
     dialect: Dialect | None = None  # of a delimited file
+    numbered: bool = False  # it had no header, so its columns are named by position
 
     @property
     def unit(self) -> str:
         return "line" if self.dialect else "row"
 
     @classmethod
-    def of(cls, source: Path | str, frame: pl.DataFrame) -> "Sheet":
-        return cls(Path(source), frame, np.arange(1, frame.height + 1))
+    def of(cls, source: Path | str, frame: pl.DataFrame, numbered: bool = False) -> "Sheet":
+        return cls(Path(source), frame, np.arange(1, frame.height + 1), numbered=numbered)
 
     def __len__(self) -> int:
         return self.frame.height
@@ -46,12 +48,17 @@ class Sheet:
     def columns(self) -> list[str]:
         return self.frame.columns
 
+    @cached_property
+    def _by_folded_name(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for column in self.columns:
+            found[column.casefold()].append(column)
+        return dict(found)
+
     def lookup(self, name: str) -> str | None:
         """The column of this name, in another letter case if that is the only match."""
-        if name in self.columns:
-            return name
-        alike = [column for column in self.columns if column.casefold() == name.casefold()]
-        return alike[0] if len(alike) == 1 else None
+        alike = self._by_folded_name.get(name.casefold(), [])
+        return name if name in alike else alike[0] if len(alike) == 1 else None
 
     def find(self, name: str) -> str:
         column = self.lookup(name)
@@ -134,7 +141,10 @@ class Sheet:
 
     def cells(self, column: str) -> pl.Series:
         """Without its name, since Polars takes names such as * for patterns."""
-        return self.frame.get_column(column).alias("")
+        cells = self.frame.get_column(column).alias("")
+        if cells.dtype.is_nested():  # lists read as they would from a CSV file of the same frame
+            return pl.Series(["" if cell is None else str(cell) for cell in cells.to_list()])
+        return cells.cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum) else cells
 
     def _text(self, column: str) -> pl.Series:
         return self.cells(column).cast(pl.String).str.strip_chars().fill_null("")
