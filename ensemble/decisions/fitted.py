@@ -1,30 +1,87 @@
 """Fitted decisions: plain data that turns predictions into what is submitted."""
 
-from collections.abc import Callable
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, Protocol, TypeAlias
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from ensemble.decisions.expected_f import best_sets
 from oof.arrays import Array
+from oof.metrics.losses import log_scale
+from oof.targets import TARGETS
 
 
-class Unchanged(BaseModel):
+class Fitted(BaseModel):
+    """Calling a decision gives tags, classes or values. `adjust` gives what to submit where the
+    metric scores probabilities or values."""
+
+    def adjust(self, p: Array) -> Array:
+        return p
+
+
+class Unchanged(Fitted):
     kind: Literal["unchanged"] = "unchanged"
 
     def __call__(self, p: Array) -> Array:
         return p
 
 
-class TopClass(BaseModel):
+class TopClass(Fitted):
     kind: Literal["top"] = "top"
 
     def __call__(self, p: Array) -> Array:
         return np.arange(p.shape[1]) == p.argmax(axis=1)[:, None]
 
 
-class Cuts(BaseModel):
+class TopK(Fitted):
+    """Each label's place in its row's list: 1 for the likeliest, and 0 past the first k."""
+
+    kind: Literal["top_k"] = "top_k"
+    k: int
+
+    def __call__(self, p: Array) -> Array:
+        places, left, rows = np.zeros(p.shape, np.int16), p.copy(), np.arange(len(p))
+        for place in range(min(self.k, p.shape[1])):
+            likeliest = left.argmax(axis=1)
+            places[rows, likeliest], left[rows, likeliest] = place + 1, -np.inf
+        return places
+
+
+class Offsets(Fitted):
+    """Each label's logit is multiplied by `power`, and its offset is added."""
+
+    kind: Literal["offsets"] = "offsets"
+    offsets: list[float]
+    power: float = 1
+    one_hot: bool = True
+
+    def adjust(self, p: Array) -> Array:
+        target = TARGETS["multiclass" if self.one_hot else "multilabel"]
+        return target.activate(self.power * target.link(p) + np.array(self.offsets, p.dtype))
+
+    def __call__(self, p: Array) -> Array:
+        return TopClass()(self.adjust(p)) if self.one_hot else self.adjust(p) > 0.5
+
+
+class Line(Fitted):
+    """slope x value + shift for each column, on the scale of log(1 + value) if `logs`."""
+
+    kind: Literal["line"] = "line"
+    slopes: list[float] = [1]
+    shifts: list[float] = [0]
+    logs: bool = False
+    rounded: bool = False
+
+    def adjust(self, p: Array) -> Array:
+        values = (log_scale(p) if self.logs else p) * np.array(self.slopes) + self.shifts
+        values = np.expm1(np.maximum(values, 0)) if self.logs else values
+        return (values.round() + 0 if self.rounded else values).astype(p.dtype)
+
+    def __call__(self, p: Array) -> Array:
+        return self.adjust(p)
+
+
+class Cuts(Fitted):
     """A label is on where p > cut. There is one cut, or one per label."""
 
     kind: Literal["cuts"] = "cuts"
@@ -34,7 +91,7 @@ class Cuts(BaseModel):
         return p > np.array(self.cuts, p.dtype)
 
 
-class ExpectedF(BaseModel):
+class ExpectedF(Fitted):
     kind: Literal["expected_f"] = "expected_f"
     beta: float
 
@@ -42,7 +99,7 @@ class ExpectedF(BaseModel):
         return best_sets(p, self.beta)
 
 
-class Grades(BaseModel):
+class Grades(Fitted):
     """Cuts along a value, or along the expected class number where there are classes."""
 
     kind: Literal["grades"] = "grades"
@@ -54,7 +111,7 @@ class Grades(BaseModel):
         return chosen if p.shape[1] == 1 else chosen == np.arange(p.shape[1])
 
 
-class Exclusive(BaseModel):
+class Exclusive(Fitted):
     """At most one label of each group; exactly one where `always` says so."""
 
     kind: Literal["exclusive"] = "exclusive"
@@ -69,11 +126,45 @@ class Exclusive(BaseModel):
         return on
 
 
+class OnColumns(Fitted):
+    """A decision for the labels that are submitted. It says nothing of the others."""
+
+    kind: Literal["columns"] = "columns"
+    columns: list[int]
+    then: "Decision"
+
+    def adjust(self, p: Array) -> Array:
+        adjusted = p.copy()
+        adjusted[:, self.columns] = self.then.adjust(p[:, self.columns])
+        return adjusted
+
+    def __call__(self, p: Array) -> Array:
+        part = self.then(p[:, self.columns])
+        decided = np.zeros(p.shape, part.dtype)
+        decided[:, self.columns] = part
+        return decided
+
+
 Decision: TypeAlias = Annotated[
-    Unchanged | TopClass | Cuts | ExpectedF | Grades | Exclusive, Field(discriminator="kind")
+    Unchanged
+    | TopClass
+    | TopK
+    | Offsets
+    | Line
+    | Cuts
+    | ExpectedF
+    | Grades
+    | Exclusive
+    | OnColumns,
+    Field(discriminator="kind"),
 ]
-# (y, p, folds) -> a decision fitted on all rows, then one fitted without each fold
-Rule: TypeAlias = Callable[[Array, Array, Array | None], list[Decision]]
+
+
+class Rule(Protocol):
+    def __call__(
+        self, y: Array, p: Array, folds: Array | None, weights: Array | None = None
+    ) -> list[Decision]:
+        """A decision fitted on all rows, and then one fitted without each fold."""
 
 
 def position(p: Array) -> Array:

@@ -2,52 +2,82 @@
 
 import numpy as np
 
+from ensemble.decisions.search import smooth_peak
 from oof.arrays import Array
 from oof.metrics import Counted, Metric
+from oof.metrics.base import rows_of, weighted
 
 STEP, REACH = 0.02, 12  # the cuts tried are this far apart in logits, out to this logit
 CUTS = np.append(-1e-6, 1 / (1 + np.exp(-np.arange(-REACH, REACH, STEP))))
 SMOOTHING, NOISE = 0.5, 0.2
-PLAIN_CUTS = np.arange(1, 50) / 50  # for a metric that must be called at each
+TRIED_SHARES = np.sin(np.linspace(0.03, 1.45, 36)) ** 2  # of the positives, that a cut leaves off
 
 
-def best_cuts(y: Array, p: Array, metric: Metric, folds: Array | None) -> list[float]:
+def best_cuts(
+    y: Array, p: Array, metric: Metric, folds: Array | None, weights: Array | None = None
+) -> list[float]:
     """The best cut on all rows, and then without each fold."""
     k = 0 if folds is None else folds.max() + 1
     part = np.zeros(len(y), np.intp) if folds is None else folds
     if not isinstance(metric, Counted):
-        sign = 1 if metric.greater else -1
-        splits = [part != fold for fold in range(-1, k)]
-        curves = [[sign * metric(y[rows], p[rows] > cut) for cut in PLAIN_CUTS] for rows in splits]
-        return [float(PLAIN_CUTS[np.nanargmax(curve)]) for curve in curves]
-    sums, rows = sums_at_cuts(y, p, metric, part), np.bincount(part)
+        splits = (part != fold for fold in range(-1, k))
+        return [_tried_cut(y[rows], p[rows], metric, rows_of(weights, rows)) for rows in splits]
+    sums, rows = sums_at_cuts(y, p, metric, part, weights), np.bincount(part)
     total, spread = sums.sum(axis=0), float(_levels(p[:: max(len(p) // 2000, 1)]).std())
     kept = [(total, len(y))] + [(total - sums[fold], len(y) - rows[fold]) for fold in range(k)]
-    return [_peak(metric.combine(own, np.full(len(CUTS), n)), n, spread) for own, n in kept]
+    return [_peak(metric.combine(own), n, spread) for own, n in kept]
 
 
-def sums_at_cuts(y: Array, p: Array, metric: Counted, part: Array) -> Array:
+def _tried_cut(y: Array, p: Array, metric: Metric, weights: Array | None) -> float:
+    """For a metric that must be called at each cut. Cuts are tried where the positives lie."""
+    positives = p[metric.hard(y)]
+    cuts = np.quantile(positives, TRIED_SHARES) if len(positives) else np.array([0.5])
+    return float(cuts[smooth_peak([metric.merit(y, p > cut, weights) for cut in cuts])])
+
+
+def sums_at_cuts(
+    y: Array, p: Array, metric: Counted, part: Array, weights: Array | None = None
+) -> Array:
     """The metric's sums for each part of the rows and each cut: (parts, cuts, terms)."""
     parts, labels = part.max() + 1, y.shape[1]
-    level = _levels(p)
+    level, true, shares = _levels(p), metric.hard(y), metric.counting_weights(y, weights)
 
-    def from_level_up(level: Array, weights: Array | None, by_label: bool = False) -> Array:
+    def from_level_up(level: Array, values: Array | None, by_label: bool = False) -> Array:
         width = labels if by_label else 1
         slot = (part[:, None] * len(CUTS) + level) * width + np.arange(labels) % width
-        flat = None if weights is None else weights.ravel()
+        flat = None if values is None else values.ravel()
         totals = np.bincount(slot.ravel(), flat, parts * len(CUTS) * width)
         return totals.reshape(parts, -1, width)[:, ::-1].cumsum(axis=1)[:, ::-1]
 
     if metric.by != "row":
-        hits, on = (from_level_up(level, weights, metric.by == "label") for weights in (y, None))
-        return np.concatenate([hits, on, np.broadcast_to(hits[:, :1], hits.shape)], axis=-1)
-    ranked = np.sort(2 * level + (y > 0), axis=1)[:, ::-1]
-    hits = np.zeros((len(y), labels + 1), np.float32)
-    np.cumsum(ranked & 1, axis=1, out=hits[:, 1:])
-    sizes = np.arange(labels + 1, dtype=np.float32)
-    scores = metric.formula(hits, sizes, hits[:, -1:], np.array(labels))
-    all_off = np.bincount(part, scores[:, 0])[:, None, None]
-    return all_off + from_level_up(ranked >> 1, np.diff(scores, axis=1))
+        counted = (weighted(true, shares), shares)
+        hits, on = (from_level_up(level, values, metric.by == "label") for values in counted)
+        actual, cells = (np.broadcast_to(each[:, :1], each.shape) for each in (hits, on))
+        return np.concatenate([hits, on, actual, cells], axis=-1)
+
+    # Each row's score with its first 0, 1, 2... labels on.
+    keys = 2 * level + true
+    if shares is None:
+        ranked, on = np.sort(keys, axis=1)[:, ::-1], _running(np.ones((1, labels)))
+        hits = _running(ranked & 1)
+    else:
+        order = np.argsort(-keys, axis=1)
+        ranked, shares = (np.take_along_axis(each, order, axis=1) for each in (keys, shares))
+        on, hits = _running(shares), _running(shares * (ranked & 1))
+    row_weights = metric.row_weights(y, weights)
+    scores = metric.formula(hits, on, hits[:, -1:], on[:, -1:]) * row_weights[:, None]
+    all_off, sizes = (
+        np.bincount(part, each)[:, None, None] for each in (scores[:, 0], row_weights)
+    )
+    totals = all_off + from_level_up(ranked >> 1, np.diff(scores, axis=1))
+    return np.concatenate([totals, np.broadcast_to(sizes, totals.shape)], axis=-1)
+
+
+def _running(values: Array) -> Array:
+    """Each row's running total, from 0."""
+    totals = np.zeros((len(values), values.shape[1] + 1), np.float32)
+    np.cumsum(values, axis=1, out=totals[:, 1:])
+    return totals
 
 
 def _levels(p: Array) -> Array:

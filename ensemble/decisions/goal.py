@@ -8,15 +8,14 @@ from ensemble.decisions import rules
 from ensemble.decisions.fitted import Rule
 from oof.arrays import Array
 from oof.errors import OutfoldError, suggest
-from oof.metrics import Metric, RowMean
+from oof.metrics import Metric
+from oof.metrics.losses import AbsoluteError, ProperLoss
+from oof.metrics.subset import Subset
 from oof.targets import Target
 
 
 class RuleSource(Protocol):
     """What a goal needs of its task."""
-
-    @property
-    def target(self) -> Target: ...
 
     def rules(self, metric: Metric, auto: bool) -> dict[str, Rule]: ...
 
@@ -25,19 +24,26 @@ class RuleSource(Protocol):
 
 @dataclass(frozen=True)
 class Goal:
-    """A task with the metric that it is judged by."""
+    """A target with the metric that it is judged by."""
 
-    task: RuleSource
+    target: Target
+    task: RuleSource  # of the submitted labels: one class of many is a binary task
     name: str
     metric: Metric
-
-    @property
-    def target(self) -> Target:
-        return self.task.target
+    transform: str | None = None  # the scale on which values are best blended
 
     @property
     def loss(self) -> Metric:
-        return RowMean(self.target.loss)
+        return ProperLoss(self.target, self.transform)
+
+    @property
+    def wants_median(self) -> bool:
+        """Whether the metric is the absolute error of values."""
+        return isinstance(self._searched, AbsoluteError) and not self.target.probabilistic
+
+    @property
+    def _searched(self) -> Metric:
+        return (self.metric.inner if isinstance(self.metric, Subset) else self.metric).built_in
 
     def rules(
         self,
@@ -46,14 +52,17 @@ class Goal:
         maybe_exclusive: Sequence[list[int]] = (),
     ) -> dict[str, Rule]:
         """The rules that compete. `exclusive` binds them all; `maybe_exclusive` is a contender."""
-        known = self.task.rules(self.metric, auto=rule == "auto")
+        known = self.task.rules(self._searched, auto=rule == "auto")
         if not isinstance(rule, str):
             known = {f"cut {rule}": self.task.fixed_cut(rule)}
         elif rule != "auto":
-            if rule not in known:
-                hint = suggest(rule, ["auto", *filter(None, known)])
+            named = {name or "plain": name for name in known}
+            if rule not in named:
+                hint = suggest(rule, ["auto", *named])
                 raise OutfoldError(f"[decide] rule: {rule!r} does not fit {self.name}; {hint}")
-            known = {rule: known[rule]}
+            known = {named[rule]: known[named[rule]]}
+        if isinstance(self.metric, Subset):
+            known = {n: rules.on_columns(self.metric.columns, each) for n, each in known.items()}
         if exclusive:
             return {name: rules.exclusive(list(exclusive), each) for name, each in known.items()}
         if maybe_exclusive and rule == "auto" and self.metric.decided:
@@ -61,10 +70,11 @@ class Goal:
             return known | {"exclusive": rules.exclusive(list(maybe_exclusive), simplest)}
         return known
 
-    def merit(self, y: Array, typical: Array) -> Callable[[Array], float]:
+    def merit(
+        self, y: Array, typical: Array, weights: Array | None = None
+    ) -> Callable[[Array], float]:
         """A quick score of predictions like `typical`, for which more is better."""
-        sign = 1 if self.metric.greater else -1
-        if not self.metric.decided:
-            return lambda p: sign * self.metric(y, p)
-        decide = next(iter(self.rules().values()))(y, typical, None)[0]
-        return lambda p: sign * self.metric(y, decide(p))
+        decision = next(iter(self.rules().values()))(y, typical, None, weights)[0]
+        apply = decision if self.metric.decided else decision.adjust
+        metric = self.metric.built_in
+        return lambda p: metric.merit(y, apply(p), weights)

@@ -1,16 +1,21 @@
-"""Rules: ways to fit a decision, on all rows and without each fold."""
+"""Rules: ways to fit a decision, on all rows and without each fold. Here are those for tags."""
 
 from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ensemble.decisions.fitted import Cuts, Decision, Exclusive, Grades, Rule, position, sharpen
+from ensemble.decisions.fitted import Cuts, Decision, Exclusive, OnColumns, Rule, sharpen
 from ensemble.decisions.global_cut import best_cuts
+from ensemble.decisions.search import along_each, common_labels, coordinate_search
 from ensemble.decisions.thresholds import greedy_cuts
 from oof.arrays import Array
 from oof.metrics import Counted, Metric
+from oof.metrics.base import rows_of
+from oof.targets import TARGETS
 
 NEARLY_ALWAYS = 0.99
+D = TypeVar("D")
 
 
 def splits(folds: Array | None) -> list[Array | slice]:
@@ -18,53 +23,84 @@ def splits(folds: Array | None) -> list[Array | slice]:
     return [slice(None), *(folds != fold for fold in ([] if folds is None else np.unique(folds)))]
 
 
+def on_each_split(fit: Callable[[Array, Array, Array | None], D]) -> Callable[..., list[D]]:
+    """A rule from `fit(y, p, weights)`, which is not shown the rows that weigh nothing."""
+
+    def rule(y: Array, p: Array, folds: Array | None, weights: Array | None = None) -> list[D]:
+        parts = splits(folds)
+        if weights is not None and not (counted := weights.any(axis=1)).all():
+            parts = [np.flatnonzero(counted)] + [rows & counted for rows in parts[1:]]
+        return [fit(y[rows], p[rows], rows_of(weights, rows)) for rows in parts]
+
+    return rule
+
+
+def cross_apply(decisions: Sequence[Any], p: Array, folds: Array, decided: bool = True) -> Array:
+    """Decide each fold's rows with the decision that was fitted without them. Where the metric
+    scores probabilities or values, and so is not `decided`, they are only adjusted."""
+
+    def apply(decision: Any, values: Array) -> Array:
+        return decision(values) if decided else decision.adjust(values)
+
+    held_out = apply(decisions[0], p)
+    for fold, decision in enumerate(decisions[1:]):
+        if decision != decisions[0]:
+            held_out = held_out.copy() if held_out is p else held_out
+            held_out[folds == fold] = apply(decision, p[folds == fold])
+    return held_out
+
+
 def fixed(decision: Decision) -> Rule:
-    return lambda y, p, folds: [decision] * len(splits(folds))
+    return lambda y, p, folds, weights=None: [decision] * len(splits(folds))
 
 
 def global_cut(metric: Metric) -> Rule:
-    return lambda y, p, folds: [Cuts(cuts=[cut]) for cut in best_cuts(y, p, metric, folds)]
+    return lambda y, p, folds, weights=None: [
+        Cuts(cuts=[cut]) for cut in best_cuts(y, p, metric, folds, weights)
+    ]
 
 
-def per_class(metric: Counted, least_rows: int) -> Rule:
+def per_class(metric: Metric, least_rows: int) -> Rule:
     """A label with fewer positives or negatives than `least_rows` keeps the global cut."""
+    tags = TARGETS["multilabel"]
 
-    def fit(y: Array, p: Array, start: float) -> Cuts:
-        positives = y.sum(axis=0)
-        free = np.minimum(positives, len(y) - positives) >= least_rows
-        return Cuts(cuts=greedy_cuts(y, p, metric, start, free).tolist())
+    def fit(y: Array, p: Array, weights: Array | None, start: float) -> Cuts:
+        true = metric.hard(y)
+        if isinstance(metric, Counted):
+            positives, known = true.sum(axis=0), len(y) if weights is None else (weights > 0).sum(0)
+            free = np.minimum(positives, known - positives) >= least_rows
+            return Cuts(cuts=greedy_cuts(y, p, metric, start, free, weights).tolist())
+        along = along_each(lambda logits: metric.merit(y, p > tags.activate(logits), weights))
+        logits = tags.link(np.full(y.shape[1], start))
+        logits = coordinate_search(along, logits, (2, 0.7), common_labels(true, least_rows))
+        return Cuts(cuts=tags.activate(logits).tolist())
 
-    def rule(y: Array, p: Array, folds: Array | None) -> list[Decision]:
-        starts = zip(splits(folds), best_cuts(y, p, metric, folds), strict=True)
-        return [fit(y[rows], p[rows], start) for rows, start in starts]
+    def rule(
+        y: Array, p: Array, folds: Array | None, weights: Array | None = None
+    ) -> list[Decision]:
+        starts = zip(splits(folds), best_cuts(y, p, metric, folds, weights), strict=True)
+        return [fit(y[rows], p[rows], rows_of(weights, rows), start) for rows, start in starts]
 
     return rule
 
 
 def exclusive(groups: list[list[int]], inner: Rule) -> Rule:
-    def rule(y: Array, p: Array, folds: Array | None) -> list[Decision]:
+    def rule(
+        y: Array, p: Array, folds: Array | None, weights: Array | None = None
+    ) -> list[Decision]:
         always = [bool(y[:, group].any(axis=1).mean() >= NEARLY_ALWAYS) for group in groups]
-        fitted = inner(y, sharpen(p, groups, always), folds)
+        fitted = inner(y, sharpen(p, groups, always), folds, weights)
         return [Exclusive(groups=groups, always=always, then=then) for then in fitted]
 
     return rule
 
 
-def matched_grades(y: Array, p: Array, folds: Array | None) -> list[Decision]:
-    """Give out each grade as often as it occurs, which is what a kappa rewards."""
+def on_columns(columns: list[int], inner: Rule) -> Rule:
+    def rule(
+        y: Array, p: Array, folds: Array | None, weights: Array | None = None
+    ) -> list[Decision]:
+        weights = None if weights is None else weights[:, columns]
+        fitted = inner(y[:, columns], p[:, columns], folds, weights)
+        return [OnColumns(columns=columns, then=then) for then in fitted]
 
-    def fit(y: Array, p: Array) -> Grades:
-        grades, counts = np.unique(position(y), return_counts=True)
-        cuts = np.quantile(position(p), np.cumsum(counts)[:-1] / len(y))
-        return Grades(cuts=cuts.tolist(), grades=grades.tolist())
-
-    return [fit(y[rows], p[rows]) for rows in splits(folds)]
-
-
-def cross_apply(decisions: Sequence[Callable[[Array], Array]], p: Array, folds: Array) -> Array:
-    """Decide each fold's rows with the decision that was fitted without them."""
-    decided = decisions[0](p)
-    for fold, decision in enumerate(decisions[1:]):
-        if decision != decisions[0]:
-            decided[folds == fold] = decision(p[folds == fold])
-    return decided
+    return rule

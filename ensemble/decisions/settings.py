@@ -7,7 +7,11 @@ from pydantic import field_validator
 from oof.errors import suggest
 from oof.settings import Settings
 
-RULES = ("auto", "global", "per_class", "expected_f", "top_class", "grades")
+RULES = (
+    *("auto", "plain", "global", "per_class", "expected_f", "top_class", "top_k"),
+    *("class_shares", "calibrated", "offsets", "grades", "searched_cuts"),
+    *("median", "whole_median", "logs", "searched_line"),
+)
 
 
 class DecideSettings(Settings):

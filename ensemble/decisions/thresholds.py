@@ -10,18 +10,29 @@ NEGLIGIBLE = 1e-9
 
 
 def greedy_cuts(
-    y: Array, p: Array, metric: Counted, start: float = 0.2, free: Array | None = None
+    y: Array,
+    p: Array,
+    metric: Counted,
+    start: float = 0.2,
+    free: Array | None = None,
+    weights: Array | None = None,
 ) -> Array:
     """Move one label's cut at a time to its exact best place, until none moves.
 
     The first pass keeps to hundredths, as the usual search does, so the result is never below
     that search's. Labels outside `free` stay at `start`.
     """
-    truth, values = np.ascontiguousarray(y.T > 0), np.ascontiguousarray(p.T)
+    truth, values = np.ascontiguousarray(metric.hard(y).T), np.ascontiguousarray(p.T)
     cuts = np.full(len(values), start, values.dtype)
-    tally = (_RowTally if metric.by == "row" else _ColumnTally)(metric, truth, values > cuts[0])
+    shares, on = metric.counting_weights(y, weights), values > cuts[0]
+    tally: _RowTally | _WeightedTally
+    if metric.by == "row" and shares is None:
+        tally = _RowTally(metric, truth, on)
+    else:
+        shares = np.broadcast_to(1.0, y.shape) if shares is None else shares
+        tally = _WeightedTally(metric, truth, on, shares.T, metric.row_weights(y, weights))
     columns = {
-        label: _Column(truth[label], values[label], cuts[label])
+        label: _Column(int(label), truth[label], values[label], cuts[label])
         for label in (range(len(values)) if free is None else np.flatnonzero(free))
     }
     coarse, unmoved = True, 0
@@ -44,8 +55,8 @@ def greedy_cuts(
 class _Column:
     """One label's rows from most to least likely, of which the first `on` are predicted."""
 
-    def __init__(self, truth: Array, values: Array, cut: float) -> None:
-        rising = np.argsort(values)
+    def __init__(self, label: int, truth: Array, values: Array, cut: float) -> None:
+        self.label, rising = label, np.argsort(values)
         self.rising, self.order = values[rising], rising[::-1].copy()
         self.truth = truth[self.order]
         self.on = int(self.count_above(np.array(cut)))
@@ -70,7 +81,7 @@ class _Column:
 
 
 class _RowTally:
-    """Each row's counts as one index into a table of scores."""
+    """Where all cells count alike: each row's counts as one index into a table of scores."""
 
     def __init__(self, metric: Counted, truth: Array, on: Array) -> None:
         actual, hits, wrong = (cells.sum(axis=0) for cells in (truth, truth & on, ~truth & on))
@@ -99,21 +110,40 @@ class _RowTally:
         return 1 + truth * (self.stride - 1)
 
 
-class _ColumnTally:
-    """For metrics of each label's counts, or of all labels' counts together."""
+class _WeightedTally:
+    """Hits, predicted cells, true cells and all cells: of each row, or of all rows together."""
 
-    def __init__(self, metric: Counted, truth: Array, on: Array) -> None:
-        self.metric = metric
-        self.hits, self.on, self.actual = (truth & on).sum(), on.sum(), truth.sum()
+    def __init__(
+        self, metric: Counted, truth: Array, on: Array, shares: Array, row_weights: Array
+    ) -> None:
+        self.metric, self.shares, self.row_weights = metric, shares, row_weights
+        axis = 0 if metric.by == "row" else None
+        flags = (truth & on, on, truth, True)
+        self.counts = np.array([shares.sum(axis, float, where=cells) for cells in flags])
 
     def curve(self, column: _Column) -> Array:
-        hits, on = np.append(0, np.cumsum(column.truth)), np.arange(len(column.truth) + 1)
-        actual = hits[-1]
-        if self.metric.by == "all":
-            hits, on = hits + self.hits - hits[column.on], on + self.on - column.on
-            actual = self.actual
-        return self.metric.formula(hits, on, actual, np.array(len(column.truth)))
+        steps, formula = self._steps(column), self.metric.formula
+        if self.metric.by == "row":
+            off = self.counts[:, column.order]
+            off[:2, : column.on] -= steps[:, : column.on]
+            gains = formula(*(off[:2] + steps), *off[2:]) - formula(*off)
+            return np.append(0, np.cumsum(gains * self.row_weights[column.order]))
+        running = np.zeros((2, steps.shape[1] + 1))
+        np.cumsum(steps, axis=1, out=running[:, 1:])
+        if self.metric.by == "label":
+            return formula(*running, *running[:, -1])
+        others = self.counts[:2] - running[:, column.on]
+        return formula(*(running + others[:, None]), *self.counts[2:])
 
     def move(self, column: _Column, on: int) -> None:
-        self.hits += column.truth[:on].sum() - column.truth[: column.on].sum()
-        self.on += on - column.on
+        changed = slice(*sorted((column.on, on)))
+        steps = self._steps(column)[:, changed] * (1 if on > column.on else -1)
+        if self.metric.by == "row":
+            self.counts[:2, column.order[changed]] += steps
+        else:
+            self.counts[:2] += steps.sum(axis=1)
+
+    def _steps(self, column: _Column) -> Array:
+        """What turning each of the label's cells on adds to the hits and to the predicted cells."""
+        shares = self.shares[column.label][column.order]
+        return np.array([shares * column.truth, shares], float)

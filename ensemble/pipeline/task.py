@@ -51,7 +51,11 @@ class Task(ABC):
         """The image files of each row."""
         return [[path] for path in find_images(ids, folders)]
 
+    def has_metric(self, name: str) -> bool:
+        """Whether it is built in for this task."""
+        return name in self.metric_names()
+
     def check_metric(self, name: str) -> None:
-        if name not in self.metric_names():
+        if not self.has_metric(name):
             hint = suggest(name, self.metric_names())
             raise OutfoldError(f"{name!r} is not a metric of the {self.name} task; {hint}")

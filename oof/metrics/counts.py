@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from oof.arrays import Array
-from oof.metrics.base import Additive, ratio
+from oof.metrics.base import Additive, mean_terms, ratio, row_sums, weighted
 
 # (true positives, predicted positives, actual positives, cells) -> score
 Formula: TypeAlias = Callable[[Array, Array, Array, Array], Array]
@@ -23,21 +23,32 @@ class FBeta:
 
 
 def all_right(hits: Array, on: Array, actual: Array, cells: Array) -> Array:
-    return (2 * hits == on + actual).astype(float)
+    return (on + actual - 2 * hits < 1e-6 * cells).astype(float)
 
 
 def share_right(hits: Array, on: Array, actual: Array, cells: Array) -> Array:
-    return 1 - (on + actual - 2 * hits) / cells
+    return 1 - ratio(on + actual - 2 * hits, cells)
 
 
 def two_class_f1(hits: Array, on: Array, actual: Array, cells: Array) -> Array:
     yes, no = on + actual, 2 * cells - on - actual
     both = ratio(2 * hits, yes) + ratio(2 * (cells - yes + hits), no)
-    return both / (np.sign(yes) + np.sign(no))
+    return ratio(both, np.sign(yes) + np.sign(no))
 
 
 def kappa(hits: Array, on: Array, actual: Array, cells: Array) -> Array:
     return ratio(2 * (hits * cells - on * actual), (on + actual) * cells - 2 * on * actual)
+
+
+def mean_recall(hits: Array, on: Array, actual: Array, cells: Array) -> Array:
+    negatives = cells - actual
+    both = ratio(hits, actual) + ratio(negatives - on + hits, negatives)
+    return ratio(both, np.sign(actual) + np.sign(negatives))
+
+
+def matthews(hits: Array, on: Array, actual: Array, cells: Array) -> Array:
+    spread = np.maximum(1.0 * on * (cells - on) * actual * (cells - actual), 0)
+    return ratio(hits * cells - on * actual, np.sqrt(spread))
 
 
 @dataclass(frozen=True)
@@ -46,23 +57,29 @@ class Counted(Additive):
 
     formula: Formula
     by: Literal["row", "label", "all"]
-    skip_absent: bool = False  # leave out classes that are neither true nor predicted
     decided = True
 
-    def terms(self, y: Array, predicted: Array) -> Array:
-        on = predicted.astype(np.float32)
-        if self.by == "label":
-            return np.hstack([y * on, on, y])
-        ones = np.ones(y.shape[1], np.float32)
-        hits, on, actual = ((cells @ ones).astype(float) for cells in (y * on, on, y))
-        if self.by == "all":
-            return np.column_stack([hits, on, actual])
-        return self.formula(hits, on, actual, np.array(len(ones)))[:, None]
+    def counting_weights(self, y: Array, weights: Array | None) -> Array | None:
+        """What each cell adds to the counts. A row's own weight cancels within the row."""
+        cells = self.cell_weights(y, weights)
+        if cells is None or self.by != "row":
+            return cells
+        return ratio(cells, self.row_weights(y, weights)[:, None])
 
-    def combine(self, sums: Array, rows: Array) -> Array:
+    def terms(self, y: Array, predicted: Array, weights: Array | None = None) -> Array:
+        true, on, shares = self.hard(y), predicted > 0, self.counting_weights(y, weights)
+        flags = (true & on, on, true, np.ones_like(on))
+        counts = [weighted(cells.astype(np.float32), shares) for cells in flags]
+        if self.by == "label":
+            return np.hstack(counts)
+        totals = np.array(list(map(row_sums, counts)), float)
+        if self.by == "all":
+            return totals.T
+        return mean_terms(self.formula(*totals), self.row_weights(y, weights))
+
+    def combine(self, sums: Array, rows: object = None) -> Array:
         if self.by == "row":
-            return super().combine(sums, rows)
-        hits, on, actual = np.split(sums, 3, axis=-1)
-        scores = self.formula(hits, on, actual, rows[..., None])
-        counted = (on + actual > 0) | (not self.skip_absent)
-        return (scores * counted).sum(axis=-1) / counted.sum(axis=-1)
+            return super().combine(sums)
+        hits, on, actual, cells = np.split(sums, 4, axis=-1)
+        scores = self.formula(hits, on, actual, cells)
+        return scores[..., 0] if self.by == "all" else self.over_labels(scores, cells > 0)

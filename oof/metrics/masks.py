@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oof.arrays import Array
-from oof.metrics.base import Additive, ratio
+from oof.metrics.base import Additive, ratio, weighted
 
 
 def iou(true: Array, predicted: Array, shared: Array) -> Array:
@@ -31,8 +31,28 @@ class Overlap(Additive):
     of_counts: Callable[[Array, Array, Array], Array]
     decided = True
 
-    def terms(self, y: Array, predicted: Array) -> Array:
-        return self.of_counts(y, *predicted.T)[:, None]
+    def parts(self, true: Array, predicted: Array, shared: Array) -> tuple[Array, Array]:
+        """What each image adds to the score's numerator and to its denominator."""
+        scores = self.of_counts(true, predicted, shared)
+        return scores, np.ones_like(scores)
+
+    def terms(self, y: Array, predicted: Array, weights: Array | None = None) -> Array:
+        return weighted(np.column_stack(self.parts(y, *predicted.T)), weights)
 
 
-MASK_METRICS = {"salt_iou": Overlap(salt_iou), "iou": Overlap(iou), "dice": Overlap(dice)}
+class GlobalDice(Overlap):
+    """Dice of all images' pixels together."""
+
+    def parts(self, true: Array, predicted: Array, shared: Array) -> tuple[Array, Array]:
+        return 2.0 * shared, 1.0 * true + predicted
+
+    def combine(self, sums: Array, rows: object = None) -> Array:
+        return super().combine(sums) + (sums[..., 1] == 0)
+
+
+MASK_METRICS = {
+    "salt_iou": Overlap(salt_iou),
+    "iou": Overlap(iou),
+    "dice": Overlap(dice),
+    "global_dice": GlobalDice(dice),
+}

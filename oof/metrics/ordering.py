@@ -1,7 +1,7 @@
 """Metrics of the order within each set."""
 
 from oof.arrays import Array
-from oof.metrics.base import Additive
+from oof.metrics.base import Additive, mean_terms
 from oof.targets.ordering import correlations
 
 
@@ -10,8 +10,8 @@ class SetSpearman(Additive):
 
     decided = True
 
-    def terms(self, y: Array, predicted: Array) -> Array:
-        return correlations(y, predicted)[:, None]
+    def terms(self, y: Array, predicted: Array, weights: Array | None = None) -> Array:
+        return mean_terms(correlations(y, predicted), self.row_weights(y, weights))
 
 
 SET_SPEARMAN = SetSpearman()

@@ -39,11 +39,12 @@ CASES = [(task, name) for task, known in REFERENCES.items() for name in known]
 def case(task, name, seed, rows=80):
     y, (p, _) = simulate(task, rows, 1 if task == "regression" else 4, seed=seed)
     y, target = y.astype(np.float32), TABLE_TASKS[task].target
+    y = np.round(y / 20) if (task, name) == ("regression", "qwk") else y
     metric = TABLE_TASKS[task].goal(name, Truth([], (), y, target)).metric
     if name == "auc":
         p = p.round(1)  # with ties
     if metric.decided and task == "regression":
-        return metric, np.round(y / 20), np.round(p / 20)
+        return metric, y, np.round(p / 20)
     return metric, y, TABLE_TASKS[task].plain(p) if metric.decided else p
 
 
@@ -69,7 +70,7 @@ def test_fast_resampling_matches_scoring_each_resample(task, name):
 def test_intervals_are_as_wide_as_the_groups_make_them(seed):
     groups = np.arange(4000) // 16
     y = np.random.default_rng(seed).random((250, 1))[groups]
-    mae = TABLE_TASKS["regression"].metrics["mae"]
+    mae = TABLE_TASKS["regression"].metrics.plain["mae"]
     by_row, by_group = (mae.resampled(y, 0 * y, Resampler(groups % 5, g)) for g in (None, groups))
     assert by_row.error() == pytest.approx(y.std() / np.sqrt(4000), rel=0.15)
     assert by_group.error() == pytest.approx(y.std() / np.sqrt(250), rel=0.15)

@@ -69,9 +69,13 @@ class Pick:
         return to_days(times[:, self.position])
 
 
-def pick_best(y: Array, times: Array, folds: Array | None) -> list[Pick]:
+def pick_best(
+    y: Array, times: Array, folds: Array | None, weights: Array | None = None
+) -> list[Pick]:
     """The best ordering on all sets, and then without each fold."""
     # Ranks of five tie too often to tell orderings apart, so the times themselves count too.
     merits = correlations(y[:, None], to_days(times)) + correlations(y[:, None], times)
+    if weights is not None:
+        merits = merits * weights.mean(axis=1, keepdims=True)
     parts = [] if folds is None else [merits[folds != fold] for fold in range(folds.max() + 1)]
     return [Pick(int(part.sum(axis=0).round(6).argmax())) for part in (merits, *parts)]

@@ -10,8 +10,9 @@ from typing import TypeAlias
 import numpy as np
 from pydantic import BaseModel
 
-from ensemble.decisions.rules import splits
+from ensemble.decisions.rules import on_each_split
 from oof.arrays import Array
+from oof.metrics.base import weighted
 from oof.metrics.masks import Overlap
 from oof.tables.masks import TOP
 
@@ -47,7 +48,7 @@ class MaskDecision(BaseModel):
         return (area >= self.area) & (np.asarray(presence, float) >= self.presence)
 
 
-MaskRule: TypeAlias = Callable[[Array, Array, Array | None], list[MaskDecision]]
+MaskRule: TypeAlias = Callable[..., list[MaskDecision]]  # takes what a table's `Rule` takes
 
 
 def profile(levels: Array, true: Array) -> Array:
@@ -66,26 +67,36 @@ def area_grid(profiles: Array) -> Array:
 
 
 def grid_scores(
-    metric: Overlap, true: Array, profiles: Array, thresholds: Array, areas: Array
+    metric: Overlap,
+    true: Array,
+    profiles: Array,
+    thresholds: Array,
+    areas: Array,
+    weights: Array | None = None,
 ) -> Array:
-    """The mean score under each least area and threshold: (areas, thresholds)."""
+    """The score under each least area and threshold: (areas, thresholds)."""
     area, hits = (profiles[name][:, _step(thresholds)] for name in ("area", "hits"))
-    return _blanking_scores(metric, true, area, hits, area, areas)
+    return _blanking_scores(metric, true, area, hits, area, areas, weights)
 
 
 def search(
-    metric: Overlap, true: Array, profiles: Array, thresholds: Array, areas: Array
+    metric: Overlap,
+    true: Array,
+    profiles: Array,
+    thresholds: Array,
+    areas: Array,
+    weights: Array | None = None,
 ) -> MaskDecision:
     """The best decision on the grid. Ties go to less blanking, and to a threshold near a half."""
     thresholds = thresholds[np.argsort(abs(_step(thresholds) - _step(0.5)), kind="stable")]
     area, hits = MaskDecision(threshold=thresholds[0])(profiles).T[..., None]
     by_presence = _blanking_scores(
-        metric, true, area, hits, profiles["presence"][:, None], PRESENCES
+        metric, true, area, hits, profiles["presence"][:, None], PRESENCES, weights
     )
     presence = PRESENCES[_first_best(by_presence)[0]]
     kept = profiles.copy()
     kept[profiles["presence"] < presence] = 0
-    row, column = _first_best(grid_scores(metric, true, kept, thresholds, areas))
+    row, column = _first_best(grid_scores(metric, true, kept, thresholds, areas, weights))
     return MaskDecision(threshold=thresholds[column], area=areas[row], presence=presence)
 
 
@@ -93,11 +104,11 @@ def mask_rules(metric: Overlap, rule: str | float, area: int | None) -> dict[str
     """The rules that compete. A number for `rule` fixes the threshold, and `area` the area."""
 
     def searching(thresholds: Array, free_area: int) -> MaskRule:
-        def fit(true: Array, profiles: Array) -> MaskDecision:
+        def fit(true: Array, profiles: Array, weights: Array | None) -> MaskDecision:
             areas = area_grid(profiles) if free_area else np.array([area or 0])
-            return search(metric, true, profiles, thresholds, areas)
+            return search(metric, true, profiles, thresholds, areas, weights)
 
-        return lambda y, p, folds: [fit(y[rows], p[rows]) for rows in splits(folds)]
+        return on_each_split(fit)
 
     if not isinstance(rule, str):
         return {f"cut {rule}": searching(np.array([rule]), False)}
@@ -110,16 +121,26 @@ def mask_rules(metric: Overlap, rule: str | float, area: int | None) -> dict[str
 
 
 def _blanking_scores(
-    metric: Overlap, true: Array, area: Array, hits: Array, gate: Array, cuts: Array
+    metric: Overlap,
+    true: Array,
+    area: Array,
+    hits: Array,
+    gate: Array,
+    cuts: Array,
+    weights: Array | None,
 ) -> Array:
-    """Mean scores, (cuts, columns), where a mask is blanked once the cut exceeds its gate."""
-    nothing = np.zeros((len(true), 1), int)
-    kept = metric.of_counts(true[:, None], area, hits)
-    change = metric.of_counts(true[:, None], nothing, nothing) - kept
-    columns = kept.shape[1]
+    """Scores, (cuts, columns), where a mask is blanked once the cut exceeds its gate."""
+    nothing, columns = np.zeros((len(true), 1), int), area.shape[1]
     cell = np.searchsorted(cuts, gate, "right") * columns + np.arange(columns)
-    changes = np.bincount(cell.ravel(), change.ravel(), (len(cuts) + 1) * columns)
-    return (kept.sum(axis=0) + changes.reshape(-1, columns)[:-1].cumsum(axis=0)) / len(true)
+
+    def total(kept: Array, blanked: Array) -> Array:
+        change = weighted(blanked - kept, weights)
+        changes = np.bincount(cell.ravel(), change.ravel(), (len(cuts) + 1) * columns)
+        blanking = changes.reshape(-1, columns)[:-1].cumsum(axis=0)
+        return weighted(kept, weights).sum(axis=0) + blanking
+
+    sides = (metric.parts(true[:, None], *counts) for counts in ((area, hits), (nothing, nothing)))
+    return metric.combine(np.stack(list(map(total, *sides)), axis=-1))
 
 
 def _first_best(scores: Array) -> tuple[int, int]:

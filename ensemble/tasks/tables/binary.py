@@ -4,27 +4,37 @@ from collections.abc import Sequence
 
 from ensemble.decisions.fitted import Rule
 from ensemble.submissions.checks import name_problems, number_problems
-from ensemble.tasks.tables.multilabel import PROBABILITY_METRICS, MultilabelTask
+from ensemble.tasks.tables.multilabel import MultilabelTask
+from ensemble.tasks.tables.task import PROBABILITY_METRICS
 from oof.arrays import Array
 from oof.data.names import pick
 from oof.data.sheet import Sheet
 from oof.metrics import Counted, FBeta, Metric
-from oof.metrics.counts import kappa, share_right, two_class_f1
+from oof.metrics.counts import kappa, matthews, mean_recall, share_right, two_class_f1
+from oof.metrics.losses import BalancedLogLoss
+from oof.metrics.names import Catalogue
+from oof.metrics.ranking import Auc
 from oof.targets import TARGETS, Truth
 
 
 class BinaryTask(MultilabelTask):
     target = TARGETS["binary"]
     default_metric = "auc"
-    metrics = PROBABILITY_METRICS | {
-        "macro_f1": Counted(two_class_f1, "all"),
-        "micro_f1": Counted(share_right, "all"),
-        "accuracy": Counted(share_right, "all"),
-        "qwk": Counted(kappa, "all"),
-    }
-
-    def f_metric(self, beta: float) -> Metric:
-        return Counted(FBeta(beta), "all")
+    metrics = Catalogue(
+        {
+            **PROBABILITY_METRICS,
+            "balanced_logloss": BalancedLogLoss(),
+            "f2": Counted(FBeta(2), "all"),
+            "f1": Counted(FBeta(1), "all"),
+            "macro_f1": Counted(two_class_f1, "all"),
+            "micro_f1": Counted(share_right, "all"),
+            "accuracy": Counted(share_right, "all"),
+            "balanced_accuracy": Counted(mean_recall, "all"),
+            "mcc": Counted(matthews, "all"),
+            "qwk": Counted(kappa, "all"),
+        },
+        {"fbeta:B": lambda beta: Counted(FBeta(beta), "all"), "pauc:T": Auc},
+    )
 
     def rules(self, metric: Metric, auto: bool) -> dict[str, Rule]:
         known = super().rules(metric, auto)

@@ -42,7 +42,9 @@ def submission_frame(
         cells = [task.cells(decision(p), truth, separator or " ")]
     else:
         values = (
-            decision(p).astype(np.int8 if truth.target.probabilistic else p.dtype) if decided else p
+            decision(p).astype(np.int8 if truth.target.probabilistic else p.dtype)
+            if decided
+            else decision.adjust(p)
         )
         cells = list((values if len(columns) == p.shape[1] else np.hstack([1 - values, values])).T)
     by_name = {sample.id: sample.ids, **dict(zip(columns, cells, strict=True))}

@@ -8,22 +8,22 @@ from itertools import compress
 import numpy as np
 
 from ensemble.decisions import rules
-from ensemble.decisions.fitted import Cuts, ExpectedF, Rule
+from ensemble.decisions.fitted import Cuts, ExpectedF, Rule, TopK
+from ensemble.decisions.search import LEAST_ROWS
 from ensemble.submissions.checks import name_problems
-from ensemble.tasks.tables.task import TableTask
+from ensemble.tasks.tables.task import PROBABILITY_METRICS, TableTask
 from oof.arrays import Array
 from oof.data.names import pick
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError, some
 from oof.metrics import Counted, FBeta, Metric
-from oof.metrics.counts import all_right
-from oof.metrics.distances import MAE, Rmse
+from oof.metrics.classes import MapAtK
+from oof.metrics.counts import all_right, matthews, mean_recall
+from oof.metrics.names import Catalogue
 from oof.metrics.ranking import Auc
 from oof.targets import TARGETS, Truth
 from oof.targets.multilabel import likely_separator, split_tags
 
-RARE = 30  # under `auto`, a label with fewer positives gets no threshold of its own
-PROBABILITY_METRICS: dict[str, Metric] = {"auc": Auc(), "rmse": Rmse(), "mae": MAE}
 log = logging.getLogger("outfold")
 
 
@@ -31,21 +31,33 @@ class MultilabelTask(TableTask):
     target = TARGETS["multilabel"]
     default_metric = "f2"
     plain = Cuts(cuts=[0.5])
-    metrics = PROBABILITY_METRICS | {
-        "macro_f1": Counted(FBeta(1), "label"),
-        "micro_f1": Counted(FBeta(1), "all"),
-        "accuracy": Counted(all_right, "row"),
-    }
+    metrics = Catalogue(
+        {
+            "f2": Counted(FBeta(2), "row"),
+            "f1": Counted(FBeta(1), "row"),
+            "macro_f1": Counted(FBeta(1), "label"),
+            "micro_f1": Counted(FBeta(1), "all"),
+            "accuracy": Counted(all_right, "row"),
+            "balanced_accuracy": Counted(mean_recall, "label"),
+            "mcc": Counted(matthews, "label"),
+            **PROBABILITY_METRICS,
+        },
+        {
+            "fbeta:B": lambda beta: Counted(FBeta(beta), "row"),
+            "pauc:T": Auc,
+            "map:K": lambda k: MapAtK(int(k)),
+        },
+    )
 
     def rules(self, metric: Metric, auto: bool) -> dict[str, Rule]:
         if not metric.decided:
             return super().rules(metric, auto)
+        if isinstance(metric, MapAtK):
+            return {"top_k": rules.fixed(TopK(k=metric.k))}
         known = {"global": rules.global_cut(metric)}
-        if isinstance(metric, Counted):
-            if metric.by == "row" and isinstance(metric.formula, FBeta):
-                known["expected_f"] = rules.fixed(ExpectedF(beta=metric.formula.beta))
-            known["per_class"] = rules.per_class(metric, RARE if auto else 1)
-        return known
+        if isinstance(metric, Counted) and metric.by == "row" and isinstance(metric.formula, FBeta):
+            known["expected_f"] = rules.fixed(ExpectedF(beta=metric.formula.beta))
+        return known | {"per_class": rules.per_class(metric, LEAST_ROWS if auto else 1)}
 
     def fixed_cut(self, cut: float) -> Rule:
         return rules.fixed(Cuts(cuts=[cut]))

@@ -1,34 +1,37 @@
 """What the tasks with a row of numbers per image have in common."""
 
-import re
 from abc import abstractmethod
-from collections.abc import Collection, Mapping, Sequence
-from typing import ClassVar
+from collections.abc import Collection, Sequence
+from typing import Any, ClassVar
 
-from ensemble.decisions import rules
+from ensemble.decisions import offsets, rules
 from ensemble.decisions.fitted import Decision, Rule
 from ensemble.decisions.goal import Goal
 from ensemble.pipeline.task import Task
 from ensemble.submissions.checks import number_problems
 from ensemble.tasks.tables.scoring import read_pair
-from oof import plugins
 from oof.arrays import Array
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError
-from oof.metrics import Counted, FBeta, Metric, RowMean
-from oof.metrics.custom import probe
+from oof.metrics import Metric
+from oof.metrics.custom import Custom
+from oof.metrics.distances import RootMean
+from oof.metrics.losses import AbsoluteError, KlDivergence, LogLoss, SquaredError
+from oof.metrics.names import Catalogue, is_custom, printed_name
+from oof.metrics.ranking import Auc, AveragePrecision
 from oof.targets import Truth
 
-F_NAME = re.compile(r"f([12])|fbeta:(\d*\.?\d*[1-9]\d*\.?0*)")
+__all__ = ["PROBABILITY_METRICS", "TableTask", "is_custom"]
 
-
-def beta_of(name: str) -> float | None:
-    match = F_NAME.fullmatch(name)
-    return float(match[1] or match[2]) if match else None
-
-
-def is_custom(name: str) -> bool:
-    return ":" in name and not name.startswith("fbeta:")
+PROBABILITY_METRICS: dict[str, Metric] = {
+    "logloss": LogLoss(),
+    "kl": KlDivergence(),
+    "brier": SquaredError(),
+    "auc": Auc(),
+    "average_precision": AveragePrecision(),
+    "rmse": RootMean(),
+    "mae": AbsoluteError(),
+}
 
 
 class TableTask(Task):
@@ -36,15 +39,19 @@ class TableTask(Task):
     export = "ensemble.tasks.tables.export:TableExport"
     findings = "ensemble.tasks.tables.findings:findings"
     starting_models: ClassVar = {"resnet": {"network": "resnet18", "size": 128, "tta": "hflip"}}
-    metrics: ClassVar[Mapping[str, Metric]]
+    metrics: ClassVar[Catalogue]
     plain: ClassVar[Decision]  # used where a submission needs a decision and the metric does not
 
-    def f_metric(self, beta: float) -> Metric:
-        return Counted(FBeta(beta), "row")
-
     def rules(self, metric: Metric, auto: bool) -> dict[str, Rule]:
-        """The ways to decide for this metric, from the simplest up."""
-        return {"": rules.fixed(self.plain)}
+        """The ways to decide for this metric, from the simplest up. These are for probabilities,
+        and the rule with no name leaves them as they are."""
+        plain, fitted = {"": rules.fixed(self.plain)}, {"calibrated": offsets.calibrated(metric)}
+        if metric.balanced:
+            return {"class_shares": offsets.class_shares(metric)} | plain | fitted
+        if isinstance(metric, Custom | AbsoluteError) and not metric.rank_based:
+            return plain | {"offsets": offsets.searched_probabilities(metric)}
+        weighs_classes = metric.one_hot and metric.label_weights and not metric.rank_based
+        return plain | fitted if weighs_classes else plain
 
     def fixed_cut(self, cut: float) -> Rule:
         raise OutfoldError(f"[decide] rule: the {self.name} task has no threshold; remove the key")
@@ -54,22 +61,20 @@ class TableTask(Task):
         """Decisions as the cells of a single column."""
 
     def metric_names(self) -> Collection[str]:
-        shared = ("f2", "f1", "fbeta:B", "logloss") if self.target.probabilistic else ()
-        return [*shared, *self.metrics]
+        return list(self.metrics)
+
+    def has_metric(self, name: str) -> bool:
+        return self.metrics.has(name)
 
     def check_metric(self, name: str) -> None:
-        if name.startswith("fbeta:") and not beta_of(name):
-            raise OutfoldError(f"{name!r} needs a positive number, as in fbeta:0.5")
-        if not is_custom(name):
-            super().check_metric("f1" if beta_of(name) and self.target.probabilistic else name)
+        self.metrics.check(name, self.name)
 
-    def goal(self, name: str, truth: Truth) -> Goal:
-        self.check_metric(name)
-        if beta := beta_of(name):
-            return Goal(self, name, self.f_metric(beta))
-        if is_custom(name):
-            return Goal(self, name, probe(plugins.load(name), truth))
-        return Goal(self, name, self.metrics.get(name) or RowMean(self.target.loss))
+    def goal(self, metric: Any, truth: Truth) -> Goal:
+        """`metric` is a name, a scikit-learn scorer, or a `function(y_true, y_pred)`."""
+        if isinstance(metric, str):
+            self.check_metric(metric)
+        built = self.metrics.metric(metric, truth)
+        return Goal(self.target, self, printed_name(metric), built, truth.transform)
 
     def score(self, submission: Sheet, truth: Sheet, columns: Sequence[str], metric: str) -> float:
         goal = self.goal(metric, self.target.read([], truth, columns))

@@ -1,0 +1,125 @@
+"""Finding out by trial how a user's metric is called, and what it rewards."""
+
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from oof.arrays import Array
+from oof.errors import OutfoldError
+from oof.metrics.base import Metric
+from oof.metrics.custom import Custom, Hardened, Scorer
+from oof.targets import Truth
+
+TRIAL_ROWS = 4000  # a smaller truth is repeated, so that chance does not settle a trial
+TRIAL_CUTS = (0.5, 0.3, 0.15, 0.05)
+SEPARATION = 1.5  # of the trial predictions' two sides, in standard deviations
+
+
+def probe(function: Any, truth: Truth, built_in: Sequence[Metric]) -> Custom:
+    """What the function takes, which way is better, and whether it is one of the `built_in`
+    metrics, which also show the kind of columns and their weights."""
+    if not callable(function):
+        raise OutfoldError(f"a metric is a name, a scorer or a function, not {function!r}")
+    target, like = truth.target, built_in[0]
+    stated = getattr(function, "needs_decisions", None)
+    if hasattr(function, "_score_func"):
+        function = Scorer(function)
+        stated = function.needs_decisions if target.probabilistic else None
+    plain = Custom(
+        function,
+        weights_name=_weights_name(function, truth, like),
+        one_hot=like.one_hot,
+        label_weights=like.label_weights,
+    )
+    rows = np.arange(max(len(truth.y), TRIAL_ROWS)) % len(truth.y)
+    y, weights = truth.y[rows], truth.cell_weights
+    weights = None if weights is None else weights[rows]
+    metric = _working(plain, y, weights, truth, stated)
+    trials = _trial_predictions(metric, y, truth)
+    decisions = [metric.hard(p) for p in trials]
+    if target.probabilistic and not metric.one_hot:
+        decisions = [trials[0] > cut for cut in TRIAL_CUTS]
+    if target.probabilistic and stated is None and not metric.decided:
+        # A hand-written F2 runs on probabilities too, but yes or no scores at least as well.
+        merit = metric.merit(y, trials[0], weights)
+        tried = decisions[:1] if metric.one_hot else decisions
+        decided = any(metric.merit(y, each, weights) >= merit - 1e-9 for each in tried)
+        metric = replace(metric, decided=decided)
+    if not metric.decided and not metric.one_hot:
+        cubed = metric(y, trials[0].astype(float) ** 3, weights)
+        metric = replace(metric, rank_based=math.isclose(cubed, metric(y, trials[0], weights)))
+    if metric.decided and target.probabilistic:
+        trials = [*decisions, np.roll(decisions[0], 1, axis=0)]
+    for other in built_in:
+        alike = (metric.agrees(other, y, trial, weights) for trial in trials)
+        if other.decided == metric.decided and all(alike):
+            return replace(metric, twin=other, rank_based=other.rank_based, balanced=other.balanced)
+    return metric
+
+
+def _working(
+    plain: Custom, y: Array, weights: Array | None, truth: Truth, stated: bool | None
+) -> Custom:
+    """The first way of calling the function in which it tells right from shuffled predictions."""
+    target, functions = truth.target, [plain.function]
+    if target.probabilistic:
+        functions.append(Hardened(plain.function, plain.one_hot))
+    ways = [(False, False), *[(True, True)] * plain.one_hot, (True, False)]
+    problems = []
+    for decided, class_numbers in (way for way in ways if stated in (None, way[0])):
+        right = y
+        if target.probabilistic:
+            right = plain.hard(y) if decided else target.normalise(0.1 + 0.8 * y)
+        elif not decided and np.array_equal(y, y.round()):
+            right = y + np.float32(0.01)  # so that a metric of whole grades refuses it
+        trials = (right, np.random.default_rng(0).permutation(right))
+        for function in functions:
+            metric = replace(plain, function=function, decided=decided, class_numbers=class_numbers)
+            try:
+                good, bad = (metric.strict(y, trial, weights) for trial in trials)
+            except Exception as error:  # the user's code may raise anything
+                problems.append(repr(error))
+                continue
+            if abs(good - bad) > 0:
+                greater = getattr(plain.function, "greater_is_better", good > bad)
+                return replace(metric, greater=greater)
+            problems.append(f"it gives {good} for right predictions and {bad} for shuffled ones")
+    raise OutfoldError(f"the metric fails as function(y_true, y_pred): {problems[-1]}")
+
+
+def _trial_predictions(metric: Custom, y: Array, truth: Truth) -> list[Array]:
+    """Two tables that know part of the truth. Probabilities are calibrated."""
+    target, random = truth.target, np.random.default_rng(0)
+    if not target.probabilistic:
+        return [np.where(random.random(y.shape) < 0.5, y, random.permutation(y)) for _ in range(2)]
+    true = metric.hard(y)
+    evidence = (SEPARATION * (true - 0.5) + random.standard_normal(y.shape) for _ in range(2))
+    prior = target.link(true.mean(axis=0))
+    return [target.activate(prior + SEPARATION * each).astype(np.float32) for each in evidence]
+
+
+def _weights_name(function: Callable[..., float], truth: Truth, like: Metric) -> str | None:
+    """The parameter through which the function can honour the truth's weights, if it has any."""
+    cells = like.cell_weights(truth.y, truth.cell_weights)
+    if cells is None:
+        return None
+    cells = cells[cells.any(axis=1)][:, cells.any(axis=0)]
+    if not np.ptp(cells):
+        return None
+    by_row = not np.ptp(cells, axis=1).any()
+    for name in ("sample_weight", "weights") if by_row else ("weights",):
+        parameter = inspect.signature(function).parameters.get(name)
+        # The `weights` of scikit-learn's kappa is something else.
+        if parameter and (
+            name != "weights" or "sklearn" not in getattr(function, "__module__", "")
+        ):
+            return name
+    wanted = "`sample_weight`, a weight per row" if by_row else "`weights`, a weight per cell"
+    raise OutfoldError(
+        f"the metric would ignore the weights or unknown cells; give it a parameter {wanted}, "
+        "or use a built-in metric"
+    )
