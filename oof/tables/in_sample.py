@@ -1,0 +1,102 @@
+"""Signs that a model was fitted on the very rows that its OOF table predicts."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+
+from oof.arrays import Array
+from oof.data.names import locate
+from oof.errors import OutfoldError
+from oof.tables.summary import Summary, Tables, ratio, sampled_rows
+from oof.targets import Truth
+
+FEWEST_CASES = 20  # of a label's positives, and of its negatives
+JUDGED_LABELS = 8
+FLAWLESS = 0.001  # 1 - AUC
+FLAWED = 0.03
+IN_GAP = 0.15  # of the test rows, where under 2% of the OOF rows are
+
+
+def refuse_in_sample(
+    tables: Tables,
+    truth: Truth,
+    remedy: str = "set `check_oof = false` on the table",
+    trusted: Collection[str] = (),
+) -> None:
+    """Stop at a table that ranks every row rightly where the others cannot, though its own
+    probabilities expect many mistakes. A model that is really so good is also sure of it."""
+    if not truth.target.probabilistic or len(tables) < 2 or set(tables) <= set(trusted):
+        return
+    counts = truth.y[sampled_rows(tables)].sum(axis=0)
+    labels = [truth.labels[at] for at in np.argsort(-counts, kind="stable")[:JUDGED_LABELS]]
+    errors, doubts = {}, {}
+    for name, cases in zip(tables, _by_class(tables, labels, truth), strict=True):
+        if split := list(filter(None, cases)):
+            errors[name] = np.mean([_misranked(no, yes) for no, yes in split])
+            doubts[name] = np.mean([_doubt(no, yes) for no, yes in split])
+    honest = [error for error in errors.values() if error > 10 * FLAWLESS]
+    for name, error in errors.items():
+        alone = honest and min(honest) > FLAWED and 2 * len(honest) >= len(errors)
+        if alone and error < FLAWLESS and doubts[name] > 0.15 and name not in trusted:
+            raise OutfoldError(
+                f"the table {name!r} looks fitted on its own rows: its AUC is {1 - error:.4f}, "
+                f"and the others reach {1 - min(honest):.3f}; predict each row with a model that "
+                f"did not train on it, or if that is so already, {remedy}"
+            )
+
+
+def class_gaps(tables: Tables, labels: Sequence[str], truth: Truth) -> Array:
+    """(tables, labels, 2): the values above 99% of the negatives and below 99% of the positives.
+    Both ends are NaN, unless the table leaves such a gap in most of its labels."""
+    gaps = np.full((len(tables), len(labels), 2), np.nan)
+    for own, cases in zip(gaps, _by_class(tables, labels, truth), strict=True):
+        for label, split in enumerate(cases):
+            if split:
+                no, yes = split
+                own[label] = no[-1 - len(no) // 100], yes[len(yes) // 100]
+        wide = own[:, 0] < own[:, 1]
+        own[~wide | (2 * wide.sum() <= sum(map(bool, cases)))] = np.nan
+    return gaps
+
+
+def gap_filled(gaps: Array, test: Summary) -> Iterator[tuple[int, str]]:
+    """The tables whose test values often fall between the classes, where no OOF values do."""
+    inside = ((test.quantiles > gaps[..., :1]) & (test.quantiles < gaps[..., 1:])).mean(axis=2)
+    shares = ratio(inside.sum(axis=1), np.isfinite(gaps[..., 0]).sum(axis=1))
+    filled = shares > IN_GAP + 1.5 / np.sqrt(test.rows)
+    if filled.all() and len(filled) > 1:  # harder rows for all of them
+        return
+    for table in np.flatnonzero(filled).tolist():
+        yield (
+            table,
+            f"are unsure in {shares[table]:.0%} of the rows, while its OOF values split the "
+            "classes perfectly, as when a model was fitted on its own rows",
+        )
+
+
+def _by_class(
+    tables: Tables, labels: Sequence[str], truth: Truth
+) -> Iterator[list[tuple[Array, Array] | None]]:
+    """For each table and label, the sorted values of the negatives and of the positives."""
+    rows = sampled_rows(tables)
+    positive = truth.y[np.ix_(rows, locate(labels, truth.labels))].T > 0.5
+    counts = positive.sum(axis=1)
+    enough = (np.minimum(counts, len(rows) - counts) >= FEWEST_CASES) & truth.target.probabilistic
+    for own, values in tables.values():
+        at = locate(labels, own)
+        columns = values[np.ix_(rows, at)].T
+        yield [
+            (np.sort(column[~yes]), np.sort(column[yes])) if judged else None
+            for column, yes, judged in zip(columns, positive, enough & (at >= 0), strict=True)
+        ]
+
+
+def _misranked(no: Array, yes: Array) -> float:
+    """1 - AUC."""
+    below = np.searchsorted(no, yes, "left") + np.searchsorted(no, yes, "right")
+    return float(1 - below.mean() / 2 / len(no))
+
+
+def _doubt(no: Array, yes: Array) -> float:
+    """How much the values vary within the classes, beside the distance between them."""
+    return float((no.std() + yes.std()) / max(yes.mean() - no.mean(), 1e-9))
