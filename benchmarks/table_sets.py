@@ -77,7 +77,9 @@ class TableSet:
         }
 
     def outfold(self, held):
-        tables, new = ({f"m{n}": t[rows] for n, t in enumerate(self.tables)} for rows in (~held, held))
+        tables, new = (
+            {f"m{n}": t[rows] for n, t in enumerate(self.tables)} for rows in (~held, held)
+        )
         groups = None if self.groups is None else self.groups[~held]
         stacker = ensemble.Stacker(self.task, self.metric).fit(tables, self.y[~held], groups=groups)
         return (stacker.predict if self.task == "regression" else stacker.predict_proba)(new)

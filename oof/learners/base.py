@@ -1,13 +1,14 @@
 """The protocol of a stacker: learn what a blend misses, as a correction to its logits."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from oof.arrays import Array
+from oof.learners.objective import Objective
 from oof.settings import Settings
 from oof.targets import Target
 
@@ -22,6 +23,26 @@ class Features:
     deviations: Array  # (labels, tables, rows): each table's logit less that of their mean
     related: Array  # (labels, few): for each label, itself and then the labels most like it
     extra: Array  # (rows, columns) of standardised metadata
+    weights: Array | None = None  # of the training cells, as in `Objective`
+    absolute: bool = False  # whether to lower the absolute error of values, not the squared
+
+    def take(self, rows: Array | slice) -> Self:
+        return replace(
+            self,
+            blend=self.blend[rows],
+            deviations=self.deviations[:, :, rows],
+            extra=self.extra[rows],
+            weights=None if self.weights is None else self.weights[rows],
+        )
+
+    def objective(self, y: Array) -> Objective:
+        return Objective(self.target, y, self.weights, self.absolute)
+
+    def label_weights(self, label: int) -> Array:
+        """How much each row counts for one label: 0 where that cell is unknown."""
+        if self.weights is None:
+            return np.ones(len(self.blend), np.float32)
+        return np.broadcast_to(self.weights, self.blend.shape)[:, label]
 
     def of_label(self, label: int, rows: Array | slice = slice(None)) -> Array:
         own = self.deviations[label][:, rows].T
@@ -61,6 +82,16 @@ class Learner(Settings):
     @abstractmethod
     def correct(self, model: Any, features: Features) -> Array:
         """What to add to the blend's logits: (rows, labels)."""
+
+    def larger_settings(self, step: int, rows: int) -> dict[str, Any]:
+        """Settings with more capacity at each step from 1, or none if it has only one size."""
+        return {}
+
+    def larger(self, step: int, rows: int) -> Self | None:
+        """A copy with those settings, unless the user has fixed one of them."""
+        settings = self.larger_settings(step, rows)
+        fixed = settings.keys() & self.model_fields_set
+        return self.model_copy(update=settings) if settings and not fixed else None
 
     @property
     def path(self) -> str:

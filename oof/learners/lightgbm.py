@@ -3,46 +3,46 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveInt
 
 from oof.arrays import Array
 from oof.errors import OutfoldError
 from oof.learners.base import numbered_files
-from oof.learners.per_label import BIN_ROWS, Examples, PerLabel
+from oof.learners.booster import Booster
+from oof.learners.per_label import BIN_ROWS, Examples
+
+OBJECTIVES = {"logistic": "cross_entropy", "squared": "l2", "absolute": "l1"}
 
 
-class LightGbm(PerLabel):
-    libraries = ("lightgbm",)
+class LightGbm(Booster):
+    library, libraries = "lightgbm", ("lightgbm",)
     n_estimators: PositiveInt = 25
-    learning_rate: PositiveFloat | None = None
     num_leaves: int = Field(6, ge=2)
-    min_child_weight: NonNegativeFloat = 2
-    colsample_bytree: float = Field(0.5, gt=0, le=1)
-    reg_lambda: NonNegativeFloat = 20
     max_bin: int = Field(31, ge=2)
-    params: dict[str, Any] = Field(default_factory=dict)  # any other LightGBM parameter
+
+    def larger_settings(self, step: int, rows: int) -> dict[str, Any]:
+        return super().larger_settings(step, rows) | {"num_leaves": self.num_leaves * 2**step}
 
     def fit_label(self, examples: Examples, seed: int) -> Any:
         import lightgbm
 
-        params = {
-            "objective": "cross_entropy" if examples.logistic else "l2",
-            "learning_rate": 0.11 * examples.boldness,
-            "seed": seed,
-            "num_threads": 1,
-            "deterministic": True,
-            "force_col_wise": True,
-            "feature_pre_filter": False,
-            "bin_construct_sample_cnt": BIN_ROWS,
-            "verbose": -1,
-            **self.model_dump(exclude={"params", "n_estimators"}, exclude_none=True),
-            **self.params,
-        }
+        params, rounds = self.parameters(
+            objective=OBJECTIVES[examples.loss],
+            learning_rate=0.11 * examples.boldness,
+            min_child_samples=min(20, max(len(examples.y) // 80, 2)),
+            random_state=seed,
+            n_jobs=1,
+            deterministic=True,
+            force_col_wise=True,
+            feature_pre_filter=False,
+            subsample_for_bin=BIN_ROWS,
+            verbose=-1,
+        )
         data = lightgbm.Dataset(
             examples.x, examples.y, weight=examples.weight, init_score=examples.offset
         )
         try:
-            return lightgbm.train(params, data, self.n_estimators)
+            return lightgbm.train(params, data, rounds)
         except lightgbm.basic.LightGBMError as error:
             raise OutfoldError(f"LightGBM: {error}; check [stack.lightgbm]") from error
 

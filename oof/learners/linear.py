@@ -4,6 +4,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from oof.arrays import Array
+from oof.learners.objective import ROUNDING
 from oof.learners.per_label import Examples, PerLabel
 
 NEWTON_STEPS = 5
@@ -18,11 +19,13 @@ class Linear(PerLabel):
         x = np.column_stack([(examples.x - centre) / spread, np.ones(len(examples.x))])
         weights = np.zeros(x.shape[1])
         for _ in range(NEWTON_STEPS):
-            p, curvature = examples.offset + x @ weights, examples.weight
+            p, weight, curvature = examples.offset + x @ weights, examples.weight, examples.weight
             if examples.logistic:
                 p = (1 + np.tanh(p / 2)) / 2
                 curvature = curvature * p * (1 - p)
-            slope = x.T @ (examples.weight * (p - examples.y)) + self.alpha * weights
+            elif examples.absolute:
+                weight = curvature = weight / np.hypot(p - examples.y, ROUNDING)
+            slope = x.T @ (weight * (p - examples.y)) + self.alpha * weights
             hessian = (x.T * curvature) @ x + self.alpha * np.eye(len(weights))
             weights -= np.linalg.solve(hessian, slope)
         raw = weights[:-1] / spread

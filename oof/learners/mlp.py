@@ -5,6 +5,7 @@ import than this takes to train.
 """
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -24,6 +25,21 @@ class Mlp(Learner):
     weight_decay: NonNegativeFloat | None = None
     dropout: float | None = Field(None, ge=0, lt=1)  # of the inputs
 
+    def larger_settings(self, step: int, rows: int) -> dict[str, Any]:
+        bold = boldness(rows) * 2**step
+        return {
+            "epochs": self.epochs * 2**step,
+            "max_steps": self.max_steps * 2**step,
+            "weight_decay": _decay(bold),
+            "dropout": _dropout(bold),
+        }
+
+    def steps(self, rows: int) -> int:
+        """The default `max_steps` does not cut short the `epochs` that a user asks for."""
+        steps = self.epochs * rows // min(self.batch_size, rows)
+        uncapped = "epochs" in self.model_fields_set and "max_steps" not in self.model_fields_set
+        return steps if uncapped else min(steps, self.max_steps)
+
     def fit(self, features: Features, y: Array, seed: int) -> list[Array]:
         """The inputs' centre and scale, then a matrix and a bias for each layer."""
         random = np.random.default_rng(seed)
@@ -39,19 +55,19 @@ class Mlp(Learner):
             matrix[:] = random.normal(0, np.sqrt(2 / len(matrix)), matrix.shape)
 
         bold = boldness(len(x))
-        decay = 3 / bold**2 if self.weight_decay is None else self.weight_decay
-        dropout = min(0.3 / bold, 0.5) if self.dropout is None else self.dropout
-        batch = min(self.batch_size, len(x))
-        steps = min(self.epochs * len(x) // batch, self.max_steps)
+        decay = _decay(bold) if self.weight_decay is None else self.weight_decay
+        dropout = _dropout(bold) if self.dropout is None else self.dropout
+        batch, steps = min(self.batch_size, len(x)), self.steps(len(x))
         order = np.concatenate([random.permutation(len(x)) for _ in range(self.epochs)])
+        objective = features.objective(y)
         # Each step takes a window of one long mask, which is cheaper than drawing its own.
         kept = (random.random((2 * batch, x.shape[1])) >= dropout) / (1 - dropout)
         kept = kept.astype(np.float32)
         for step, start in enumerate(random.integers(batch, size=steps), 1):
             rows = order[(step - 1) * batch : step * batch]
             outputs = forward(layers, x[rows] * kept[start : start + batch])
-            error = features.target.activate(features.blend[rows] + outputs[-1]) - y[rows]
-            backward(layers, outputs, error / batch, slopes)
+            p = features.target.activate(features.blend[rows] + outputs[-1])
+            backward(layers, outputs, objective.take(rows).slope(p) / batch, slopes)
             # AdamW, with a rate that falls to zero.
             rate = self.learning_rate * (1 - (step - 1) / steps)
             first += 0.1 * (slope - first)
@@ -66,6 +82,14 @@ class Mlp(Learner):
         chunks = (slice(start, start + CHUNK) for start in range(0, len(features.blend), CHUNK))
         inputs = ((_inputs(features, rows) - centre) * scale for rows in chunks)
         return np.vstack([forward(layers, x)[-1] for x in inputs])
+
+
+def _decay(bold: float) -> float:
+    return 3 / bold**2
+
+
+def _dropout(bold: float) -> float:
+    return min(0.3 / bold, 0.5)
 
 
 def forward(layers: list[Array], x: Array) -> list[Array]:

@@ -23,10 +23,15 @@ class Examples:
     offset: Array
     weight: Array
     logistic: bool
+    absolute: bool = False  # whether to lower the absolute error of values, not the squared
 
     @property
     def boldness(self) -> float:
         return boldness(round(self.weight.sum()))
+
+    @property
+    def loss(self) -> str:
+        return "logistic" if self.logistic else "absolute" if self.absolute else "squared"
 
     def for_bins(self) -> Array:
         """Enough rows to place a few dozen bins; using them all would take longer than the fit."""
@@ -46,14 +51,22 @@ class PerLabel(Learner):
         misses = np.abs(features.target.activate(features.blend) - y)
         models = []
         for label in range(y.shape[1]):
-            chance = np.ones(len(y), np.float32)
+            weights, chance = features.label_weights(label), np.ones(len(y), np.float32)
             if logistic and len(y) > THIN_FROM:
                 # Rows that the blend already gets right carry almost no gradient. A weighted
                 # sample of them teaches the same, several times faster.
                 chance = np.clip(misses[:, label] / THIN_BELOW, 500 / len(y), 1)
-            rows = np.flatnonzero(random.random(len(y)) < chance)
-            x = features.of_label(label, rows)
-            examples = Examples(x, y[rows, label], offsets[rows, label], 1 / chance[rows], logistic)
+            if not weights.any():  # the libraries need rows, and the penalties swamp these
+                weights = np.full_like(weights, 1e-6)
+            rows = np.flatnonzero((random.random(len(y)) < chance) & (weights > 0))
+            examples = Examples(
+                features.of_label(label, rows),
+                y[rows, label],
+                offsets[rows, label],
+                weights[rows] / chance[rows],
+                logistic,
+                features.absolute,
+            )
             models.append(self.fit_label(examples, seed))
         return models
 

@@ -5,44 +5,47 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveInt
 
 from oof.arrays import Array
 from oof.errors import OutfoldError
 from oof.learners.base import numbered_files
-from oof.learners.per_label import Examples, PerLabel
+from oof.learners.booster import Booster
+from oof.learners.per_label import Examples
+
+OBJECTIVES = {
+    "logistic": "binary:logistic",
+    "squared": "reg:squarederror",
+    "absolute": "reg:absoluteerror",
+}
 
 
-class XgBoost(PerLabel):
-    libraries = ("xgboost",)
+class XgBoost(Booster):
+    library, libraries = "xgboost", ("xgboost",)
     n_estimators: PositiveInt = 20
-    learning_rate: PositiveFloat | None = None
     max_depth: PositiveInt = 3
-    min_child_weight: NonNegativeFloat = 2
-    colsample_bytree: float = Field(0.5, gt=0, le=1)
-    reg_lambda: NonNegativeFloat = 20
     max_bin: int = Field(32, ge=2)
-    params: dict[str, Any] = Field(default_factory=dict)  # any other XGBoost parameter
+
+    def larger_settings(self, step: int, rows: int) -> dict[str, Any]:
+        return super().larger_settings(step, rows) | {"max_depth": self.max_depth + step}
 
     def fit_label(self, examples: Examples, seed: int) -> Any:
         import xgboost
 
-        params = {
-            "objective": "binary:logistic" if examples.logistic else "reg:squarederror",
-            "base_score": 0.5,  # unused beside a margin; stating it saves estimating it
-            "learning_rate": 0.15 * examples.boldness,
-            "seed": seed,
-            "nthread": 1,
-            **self.model_dump(exclude={"params", "n_estimators"}, exclude_none=True),
-            **self.params,
-        }
+        params, rounds = self.parameters(
+            objective=OBJECTIVES[examples.loss],
+            base_score=0.5,  # unused beside a margin; stating it saves estimating it
+            learning_rate=0.15 * examples.boldness,
+            random_state=seed,
+            n_jobs=1,
+        )
         matrix = partial(xgboost.QuantileDMatrix, max_bin=params["max_bin"], nthread=1)
         bins = matrix(examples.for_bins())
         data = matrix(
             examples.x, examples.y, weight=examples.weight, base_margin=examples.offset, ref=bins
         )
         try:
-            return xgboost.train(params, data, self.n_estimators, verbose_eval=False)
+            return xgboost.train(params, data, rounds, verbose_eval=False)
         except xgboost.core.XGBoostError as error:
             cause = str(error).partition("\n")[0]
             raise OutfoldError(f"XGBoost: {cause}; check [stack.xgboost]") from error
