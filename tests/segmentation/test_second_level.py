@@ -39,12 +39,12 @@ def profiled(true, levels):
 
 
 def slow_score(metric, true, levels, threshold, area):
-    scores = []
+    counts = []
     for mask, each in zip(true, levels, strict=True):
         on = each / 255 > threshold
         on &= on.sum() >= area
-        scores.append(metric.of_counts(mask.sum(), on.sum(), (on & mask).sum()))
-    return np.mean(scores)
+        counts.append((mask.sum(), on.sum(), (on & mask).sum()))
+    return metric(np.array(counts)[:, 0], np.array(counts)[:, 1:])
 
 
 @given(SEEDS, st.sampled_from(list(MASK_METRICS.values())))
