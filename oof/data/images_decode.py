@@ -1,6 +1,5 @@
 """Image files as arrays of (height, width, bands) that keep their true values."""
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,15 +8,13 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from oof.arrays import Array
+from oof.data import dicom, tiff
+from oof.data.optional import MissingReader
+from oof.data.picture import ORIENTATION, SIDEWAYS, Palette, Picture, upright
 from oof.errors import OutfoldError
 
 Size = tuple[int, int]  # height, width
 Box = tuple[float, float, float, float]  # left, top, right, bottom
-
-ORIENTATION = 274  # the same tag in EXIF and TIFF
-TIFF_MARKS = (b"II", b"MM")
-SIDEWAYS = (5, 6, 7, 8)
-MAX_VALUES = 2**31  # pixels x bands, in the formats that Pillow's own limit does not cover
 
 
 class BadImage(OutfoldError):
@@ -33,7 +30,7 @@ class BadImage(OutfoldError):
 def reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except MemoryError:
+    except (MemoryError, OutfoldError):
         raise
     except Exception as error:  # each codec has its own exceptions
         cause = " ".join(str(error).replace(repr(str(path)), "").split()).rstrip(":")
@@ -41,28 +38,32 @@ def reading(path: Path) -> Iterator[None]:
         raise BadImage(path, cause or type(error).__name__) from error
 
 
-def refuse_too_large(shape: Sequence[int]) -> None:
-    if (values := math.prod(shape)) > MAX_VALUES:
-        raise ValueError(f"{values:,} pixels x bands is past the limit of {MAX_VALUES:,}")
-
-
-def read_image(path: Path, size: Size | None = None, bands: Sequence[int] | None = None) -> Array:
-    """The upright picture: uint8 from an 8-bit file, or else float32, as `to_unit` scales it.
+def read_image(
+    path: Path,
+    size: Size | None = None,
+    bands: Sequence[int] | None = None,
+    near: Size | None = None,
+) -> Array:
+    """The upright picture: uint8 from an 8-bit or DICOM file, or else float32 from `to_unit`.
 
     Grey, palette and CMYK become RGB, and transparency is laid on white. A TIFF keeps all its
-    bands. `bands` picks from the bands as stored instead, and counts alpha as one.
+    bands. `bands` picks from the bands as stored instead, and counts alpha as one. A caller that
+    will shrink the picture itself gives that size as `near`, which makes a large JPEG quicker.
     """
     with reading(path):
-        pixels, has_alpha = decode(path, size)
+        picture = decode(path, size, near)
+    pixels = picture.filled()
     if pixels.dtype != np.uint8:
         pixels = to_unit(pixels)
         if not np.isfinite(pixels).all():
             raise BadImage(path, "it holds NaN or infinite values")
     if bands is not None:
+        if pixels.dtype == np.uint8 and pixels.shape[2] == 1:
+            pixels = pixels.repeat(3, axis=2)
         if max(bands) >= (found := pixels.shape[2]):
             raise BadImage(path, f"it has {found} bands, counted from 0, so no band {max(bands)}")
         pixels = pixels[..., list(bands)]
-    elif has_alpha:
+    elif picture.has_alpha:
         pixels = _on_white(pixels)
     if size is not None:
         pixels = resize(pixels, size)
@@ -72,8 +73,10 @@ def read_image(path: Path, size: Size | None = None, bands: Sequence[int] | None
 def read_size(path: Path) -> Size:
     """Of the upright picture, from the header where the format allows."""
     with reading(path):
-        if _start(path)[:2] in TIFF_MARKS:
-            return decode(path)[0].shape[:2]
+        if dicom.is_dicom(path, start := _start(path)):
+            return dicom.dicom_size(path)
+        if start[:2] in tiff.MARKS:
+            return decode(path).pixels.shape[:2]
         with Image.open(path) as image:
             sideways = image.getexif().get(ORIENTATION) in SIDEWAYS
             return image.size if sideways else image.size[::-1]
@@ -105,54 +108,47 @@ def resize(pixels: Array, size: Size, box: Box | None = None) -> Array:
     return np.dstack([np.asarray(part) for part in resized])
 
 
-def decode(path: Path, size: Size | None = None) -> tuple[Array, bool]:
-    """The pixels, and whether the last band is alpha. Pillow would cut deep colour to 8 bits."""
+def decode(path: Path, size: Size | None = None, near: Size | None = None) -> Picture:
+    """The file's own values. It comes at `size` where Pillow can resize it on the way."""
     start = _start(path)
-    if start[:2] in TIFF_MARKS and (pixels := _tiff_bands(path)) is not None:
-        return pixels, False
+    if dicom.is_dicom(path, start):
+        return dicom.read_dicom(path)
+    if start[:2] in tiff.MARKS and (picture := tiff.read_tiff(path)):
+        return picture
     with Image.open(path) as image:
-        if image.format == "PNG" and start[24] == 16:
-            from imagecodecs import png_decode
-
-            pixels = np.atleast_3d(png_decode(path.read_bytes()))
-            return _upright(pixels, image.getexif().get(ORIENTATION, 1)), pixels.shape[2] in (2, 4)
-        if size is not None:
-            # A large JPEG decodes at a fraction of its size.
-            image.draft(None, (2 * max(size),) * 2)
+        if image.format == "PNG" and start[24] == 16 and image.mode != "I;16":
+            return _deep_colour_png(path, image.getexif().get(ORIENTATION, 1))
+        if wanted := size or near:
+            image.draft(None, (2 * max(wanted),) * 2)  # a JPEG decodes at a fraction of its size
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith(("I", "F")):
-            return np.atleast_3d(np.asarray(image)), False
-        has_alpha = image.has_transparency_data
-        return np.asarray(image.convert("RGBA" if has_alpha else "RGB")), has_alpha
+            return Picture(np.atleast_3d(np.asarray(image)))
+        palette = _palette(image) if image.mode == "P" else None
+        if image.has_transparency_data:
+            return Picture(np.asarray(image.convert("RGBA")), has_alpha=True, palette=palette)
+        plain = image if image.mode in ("L", "RGB") else image.convert("RGB")
+        if size is not None and plain.size != size[::-1]:
+            plain = plain.resize(size[::-1], Image.Resampling.BICUBIC)
+        return Picture(np.atleast_3d(np.asarray(plain)), palette=palette)
+
+
+def _palette(image: Image.Image) -> Palette:
+    return Palette(np.asarray(image), np.reshape(image.getpalette() or [0, 0, 0], (-1, 3)))
 
 
 def _start(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(26)
+    with path.open("rb", buffering=0) as file:
+        return file.read(132)
 
 
-def _tiff_bands(path: Path) -> Array | None:
-    """The bands, be they interleaved, in planes or in pages; or None for a TIFF left to Pillow."""
-    import tifffile
-
-    with tifffile.TiffFile(path) as tiff:
-        page, series = tiff.pages.first, tiff.series[0]
-        if page.photometric not in (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB):
-            return None
-        refuse_too_large(series.shape)
-        pixels = np.moveaxis(series.asarray(), [series.axes.index(axis) for axis in "YX"], [0, 1])
-        if pixels.dtype == bool:
-            pixels = pixels * np.uint8(255)
-        pixels = pixels.reshape(*pixels.shape[:2], -1)
-        return _upright(pixels, page.tags.valueof(ORIENTATION, 1))
-
-
-def _upright(pixels: Array, orientation: int) -> Array:
-    if orientation in SIDEWAYS:
-        pixels = pixels.swapaxes(0, 1)
-    if orientation in (2, 3, 6, 7):
-        pixels = pixels[:, ::-1]
-    return pixels[::-1] if orientation in (3, 4, 7, 8) else pixels
+def _deep_colour_png(path: Path, orientation: int) -> Picture:
+    """Pillow would cut it to 8 bits."""
+    try:
+        from imagecodecs import png_decode
+    except ImportError as error:
+        raise MissingReader(path, "imagecodecs") from error
+    pixels = np.atleast_3d(png_decode(path.read_bytes()))
+    return Picture(upright(pixels, orientation), has_alpha=pixels.shape[2] in (2, 4))
 
 
 def _on_white(pixels: Array) -> Array:

@@ -1,9 +1,7 @@
-"""True masks, from image files or run-length codes, and predicted ones from other people."""
+"""The true masks of a job, from run-length codes or from image files."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
 from typing import Self
 
@@ -12,19 +10,20 @@ import polars as pl
 
 from oof.arrays import Array
 from oof.data import run_length
-from oof.data.images import EXTENSIONS, list_images
-from oof.data.images_decode import decode, read_size, reading, refuse_too_large, to_unit
-from oof.data.names import pick
+from oof.data.images import list_images
+from oof.data.mask_files import MaskValue, looks_like_mask, read_mask_files, require_size
+from oof.data.mask_files import read_mask as read_mask
+from oof.data.mask_files import read_probabilities as read_probabilities
+from oof.data.mask_files import read_sizes as read_sizes
+from oof.data.names import IMAGE_EXTENSION, pick, plain_path
 from oof.data.sheet import Sheet
-from oof.errors import OutfoldError
 
 COLUMN = "rle_mask"
-MOST_GREY = 0.25  # of a mask's marked pixels; a soft edge or JPEG noise stays below it
 
 
 @dataclass(frozen=True)
 class Masks:
-    """Held as codes, and decoded one at a time."""
+    """Held as codes that run down the columns, and decoded one at a time."""
 
     codes: list[str]
     sizes: Array  # (rows, 2): height and width
@@ -47,14 +46,22 @@ class Masks:
         sizes, areas = np.vstack([self.sizes, other.sizes]), np.r_[self.areas, other.areas]
         return Masks(self.codes + other.codes, sizes, areas)
 
-    @classmethod
-    def read(cls, sheet: Sheet, column: str, sizes: Array | None = None) -> Self:
-        """From a column of codes, or of files. `sizes` are those of the images.
+    def along_rows(self) -> "Masks":
+        """The masks that these codes give if they run along the rows."""
+        pairs = zip(self.codes, self.sizes, strict=True)
+        return Masks.of(run_length.decode(code, size, "rows") for code, size in pairs)
 
-        Without them a code is taken for one column of pixels, as long as the longest code.
+    @classmethod
+    def read(
+        cls, sheet: Sheet, column: str, sizes: Array | None = None, on: Sequence[MaskValue] = ()
+    ) -> Self:
+        """From a column of codes, or of files in which the values `on` mark the object.
+
+        `sizes` are those of the images. Without them a code is taken for one column of pixels,
+        as long as the longest code.
         """
         if files := mask_files(sheet, column):
-            return cls._from_files(files, sizes)
+            return cls.of(_sized(files, sizes, on))
         codes, runs = sheet.text(column), []
         for row, code in enumerate(codes):
             try:
@@ -70,16 +77,6 @@ class Masks:
         rows = [(run_length.encode(mask), mask.shape, mask.sum()) for mask in masks]
         codes, shapes, areas = zip(*rows, strict=True)
         return cls(list(codes), np.array(shapes), np.array(areas))
-
-    @classmethod
-    def _from_files(cls, files: Sequence[Path], sizes: Array | None) -> Self:
-        def checked(row: int) -> Array:
-            mask = read_mask(files[row])
-            if sizes is not None:
-                require_size(files[row], mask, sizes[row])
-            return mask
-
-        return cls.of(map(checked, range(len(files))))
 
     def save(self, file: Path) -> None:
         height, width = self.sizes.T
@@ -105,80 +102,21 @@ def mask_sheet(folder: Path) -> Sheet | None:
 
 def mask_files(sheet: Sheet, column: str) -> list[Path]:
     """The files that a column names, relative to its labels file; none if it holds codes."""
-    if sheet.head(1).text(column)[0].rpartition(".")[2].lower() not in EXTENSIONS:
+    if not IMAGE_EXTENSION.search(sheet.head(1).text(column)[0]):
         return []
     home = sheet.path if sheet.path.is_dir() else sheet.path.parent
-    return [home / cell for cell in sheet.filled(column)]
+    cells = sheet.filled(column)
+    return [home / cell if (home / cell).exists() else home / plain_path(cell) for cell in cells]
 
 
 def names_masks(sheet: Sheet, column: str) -> bool:
-    """Whether most of the first cells name two-valued images."""
-    files = mask_files(sheet.head(9), column) if sheet.head(1).text(column)[0] else []
-    return 2 * sum(map(_is_mask, files)) > len(files)
+    """Whether most of the first cells name images that look like masks."""
+    files = mask_files(sheet.head(9), column)
+    return 2 * sum(map(looks_like_mask, files)) > len(files)
 
 
-def read_mask(path: Path) -> Array:
-    """On where the file is brighter than half of its own brightest pixel, be that 1 or 65535."""
-    values = _one_band(path)
-    peak = values.max()
-    marked = values > peak / 4
-    # Soft edges and JPEG noise take many values. One or two more are classes, or "ignore".
-    classes = 0 < len(np.unique(values[(values > values.min()) & (values < peak)])) <= 2
-    if classes or (marked & (values < 3 * peak / 4)).sum() > MOST_GREY * marked.sum():
-        raise OutfoldError(f"{path}: a mask has two values, and this has more; save one class")
-    return values > peak / 2
-
-
-def read_probabilities(path: Path) -> Array:
-    values = _one_band(path)
-    if not (values.min() >= 0 and values.max() <= 1):
-        raise OutfoldError(f"{path}: its values are not all from 0 to 1; save probabilities")
-    return values
-
-
-def read_sizes(paths: Sequence[Path]) -> Array:
-    """The height and width of each image, as it is once upright."""
-    sizes = [_one_band(path).shape if _is_array(path) else read_size(path) for path in paths]
-    return np.array(sizes, np.int64).reshape(-1, 2)
-
-
-def require_size(path: Path, mask: Array, size: Array) -> None:
-    if mask.shape != tuple(size):
-        found, wanted = (f"{height} x {width}" for height, width in (mask.shape, size))
-        raise OutfoldError(f"{path}: it is {found} and its image is {wanted}; save it at that size")
-
-
-def _is_mask(path: Path) -> bool:
-    try:
-        read_mask(path)
-    except OutfoldError:
-        return False
-    return True
-
-
-def _is_array(path: Path) -> bool:
-    return path.suffix.lower() == ".npy"
-
-
-def _one_band(path: Path) -> Array:
-    """The brightest of the colour bands, from 0 to 1 for integers. Alpha is ignored."""
-    with reading(path):
-        if _is_array(path):
-            return to_unit(_open_array(path))
-        pixels, has_alpha = decode(path)
-        if pixels.shape[2] == 2 and not has_alpha:
-            raise ValueError("it has two bands, and either could be the object")
-        bands = np.moveaxis(pixels, 2, 0)[: 3 if pixels.shape[2] > 2 else 1]
-        values = to_unit(reduce(np.maximum, bands))
-        if not np.isfinite(values).all():
-            raise ValueError("it holds NaN or infinite values")
-        return values
-
-
-def _open_array(path: Path) -> Array:
-    values = np.load(path, mmap_mode="r")
-    refuse_too_large(values.shape)
-    values = values[0] if values.ndim == 3 and len(values) == 1 else values
-    if values.ndim < 2 or values.size != math.prod(values.shape[:2]):
-        raise ValueError(f"its shape is {values.shape}, not (height, width)")
-    return np.asarray(values).reshape(values.shape[:2])
+def _sized(files: Sequence[Path], sizes: Array | None, on: Sequence[MaskValue]) -> Iterator[Array]:
+    for row, mask in enumerate(read_mask_files(files, on)):
+        if sizes is not None:
+            require_size(files[row], mask, sizes[row])
+        yield mask

@@ -1,36 +1,43 @@
-"""Run-length codes: pairs of a start and a length, counted from 1, down each column first."""
+"""Run-length codes: pairs of a start and a length, counted from 1."""
 
 import re
+from typing import Literal
 
 import numpy as np
 
 from oof.arrays import Array
 
+PixelOrder = Literal["columns", "rows"]  # down each column first, or along each row
+NOTHING = "-1"  # how some competitions write an empty mask
 # Twelve digits are more than any image needs, and keep every sum within 64 bits.
-NUMBERS = re.compile(r"\s*(?:[0-9]{1,12}(?:\s+|$))*")
+NUMBERS = re.compile(r"\s*(?:[0-9]{1,12}(?:\s+|$))*+")
 
 
 class BadCode(ValueError):
     """Its message completes the phrase "the code ..."."""
 
 
-def encode(mask: Array) -> str:
-    framed = np.concatenate([[False], mask.ravel(order="F") != 0, [False]])
+def encode(mask: Array, order: PixelOrder = "columns") -> str:
+    pixels = mask.ravel(order="F" if order == "columns" else "C")
+    framed = np.concatenate([[False], pixels != 0, [False]])
     edges = np.flatnonzero(framed[1:] != framed[:-1]) + 1
     edges[1::2] -= edges[::2]
     return " ".join(map(str, edges.tolist()))
 
 
-def decode(code: str, size: tuple[int, int]) -> Array:
+def decode(code: str, size: tuple[int, int], order: PixelOrder = "columns") -> Array:
     """The boolean mask of this height and width."""
     height, width = size
     edges = np.concatenate([[0], spans(code, height * width).ravel(), [height * width]])
     stretches = np.diff(edges)
-    return np.repeat(np.arange(len(stretches)) % 2 == 1, stretches).reshape(width, height).T
+    pixels = np.repeat(np.arange(len(stretches)) % 2 == 1, stretches)
+    return pixels.reshape(height, width, order="F" if order == "columns" else "C")
 
 
 def spans(code: str, pixels: int | None = None) -> Array:
     """Where each run starts and stops, as slices count: (runs, 2)."""
+    if code.strip() == NOTHING:
+        return np.zeros((0, 2), np.int64)
     if not NUMBERS.fullmatch(code):
         raise BadCode("is not made of whole numbers")
     numbers = np.array(code.split(), np.int64)

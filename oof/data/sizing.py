@@ -9,7 +9,7 @@ import numpy as np
 
 from oof.arrays import Array
 from oof.data.images import find_images
-from oof.data.masks import read_sizes
+from oof.data.mask_files import read_sizes
 from oof.errors import OutfoldError
 
 log = logging.getLogger("outfold")

@@ -12,7 +12,8 @@ from PIL import Image
 from ensemble.cli import main
 from ensemble.tasks import TASKS
 from oof.data.files import read_sheet
-from oof.data.masks import Masks, read_mask
+from oof.data.mask_files import read_mask
+from oof.data.masks import Masks
 from oof.data.run_length import BadCode, decode, encode, shared_area, spans
 from oof.errors import OutfoldError
 from oof.metrics.masks import dice, iou, salt_iou

@@ -8,9 +8,12 @@ import numpy as np
 from ensemble.pipeline.reading import DataReader
 from ensemble.pipeline.sources import LabelSource
 from ensemble.submissions.sample import Sample
+from ensemble.tasks.segmentation.pixel_order import fit_rows_better
 from oof.arrays import Array
 from oof.data.images import find_images
-from oof.data.masks import Masks, mask_files, read_sizes
+from oof.data.images_decode import read_image
+from oof.data.mask_files import read_probabilities, read_sizes
+from oof.data.masks import Masks, mask_files
 from oof.data.metadata import Metadata
 from oof.data.names import locate
 from oof.data.sheet import Sheet
@@ -21,7 +24,7 @@ from oof.targets import Truth
 from oof.targets.labels import Labels
 from oof.targets.segmentation import COVERAGES, Segmentation, mask_column
 
-VERSION = 1
+VERSION = 2
 
 
 class MaskDataReader(DataReader):
@@ -37,16 +40,28 @@ class MaskDataReader(DataReader):
         files, sized = mask_files(sheet, column), self._sized_files(ids, folders, sheet, column)
         if absent := [file for file in files if not file.is_file()]:
             raise OutfoldError(f"{sheet.path}: no file {some(absent)}; write paths from its folder")
+        order, on = self.settings.pixel_order, self.settings.mask_values
+        if on and not files and sheet.path == self.settings.labels:
+            raise OutfoldError(f"{sheet.path}: it holds codes, not files; remove `mask_values`")
 
         def read() -> Masks:
-            masks = Masks.read(sheet, column, read_sizes(sized) if sized else None)
+            masks = Masks.read(sheet, column, read_sizes(sized) if sized else None, on)
             if not masks.areas.any():
-                raise OutfoldError(f"{sheet.path}: every mask is empty; name another target")
-            return masks
+                fix = "check `mask_values`" if on else "name another target"
+                raise OutfoldError(f"{sheet.path}: every mask is empty; {fix}")
+            picture = read_image if folders else read_probabilities
+            if not files and not order and fit_rows_better(masks, lambda row: picture(sized[row])):
+                raise OutfoldError(
+                    f"{sheet.path}: the codes fit the images better along the rows than down the "
+                    'columns; set [data] pixel_order to "rows", or to "columns" if that is right'
+                )
+            return masks.along_rows() if order == "rows" and not files else masks
 
         inputs = {
             "labels": self.store.digest_files(files) if files else sheet.text(column),
             "images": self.store.digest_each(sized),
+            "pixel_order": order,
+            "mask_values": on,
         }
         stage = Stage(
             "truth", "true masks", VERSION, inputs, lambda out: read().save(out / "masks.parquet")

@@ -11,6 +11,8 @@ import polars as pl
 
 from ensemble.pipeline.job import Job
 from ensemble.selection.board import check_choice
+from ensemble.tasks.segmentation.checks import empty_code
+from ensemble.tasks.segmentation.consistency import MOST_IMAGES, MaskSummary
 from ensemble.tasks.segmentation.data import MaskDataReader
 from ensemble.tasks.segmentation.decisions import MaskDecision, mask_rules
 from ensemble.tasks.segmentation.emptiness import LEAST_ROWS, can_learn
@@ -142,7 +144,23 @@ class SegmentationJob(Job):
             features=self.data.features.columns if self.learners else [],
             chosen=self.board().chosen.name,
             decision=self.decision(MaskDecision),
+            pixel_order=self.recipe.data.pixel_order or "columns",
+            empty=self._empty_code(),
+            oof=self._oof_summary(),
         )
+
+    def _empty_code(self) -> str:
+        """As the sample writes it, or with no sample as the labels do."""
+        sample, labels = self.data.sample, self.data.labels
+        if sample and sample.sheet:
+            return empty_code(sample.sheet.text(sample.columns[0]))
+        return empty_code(labels.sheet.text(labels.columns[0]))
+
+    def _oof_summary(self) -> MaskSummary | None:
+        checked = [name for name, model in self.recipe.imported.items() if model.check_test]
+        some_rows = slice(None, None, max(len(self.scored) // MOST_IMAGES, 1))
+        names = list(self.shared.status)
+        return MaskSummary.of(names, self.oof_masks(some_rows), checked) if checked else None
 
     def submission(self, probabilities: bool) -> pl.DataFrame:
         spec = self.spec()

@@ -1,5 +1,6 @@
 """The recipe's sections for segmentation."""
 
+import re
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -9,12 +10,26 @@ from pydantic import (
     model_validator,
 )
 
-from ensemble.pipeline.recipe import FoldSettings, Recipe, model_for
+from ensemble.pipeline.recipe import DataSettings, FoldSettings, Recipe, model_for
 from ensemble.stacking.settings import StackSettings
 from ensemble.tasks.segmentation.decisions import RULES, THRESHOLDS
+from oof.data.run_length import PixelOrder
 from oof.errors import suggest
 from oof.learners import LEARNERS
 from oof.settings import OneOrMore, Settings
+
+
+class MaskDataSettings(DataSettings):
+    pixel_order: PixelOrder | None = None  # "columns", unless the images show otherwise
+    mask_values: OneOrMore[int | str] = ()
+
+    @field_validator("mask_values")
+    @classmethod
+    def _numbers_or_colours(cls, values: tuple[int | str, ...]) -> tuple[int | str, ...]:
+        for value in values:
+            if isinstance(value, str) and not re.fullmatch("#[0-9a-fA-F]{6}", value):
+                raise ValueError(f"{value!r} is not a whole number, or a colour such as '#ff0000'")
+        return values
 
 
 class MaskFoldSettings(FoldSettings):
@@ -54,6 +69,7 @@ class MaskDecideSettings(Settings):
 
 
 class SegmentationRecipe(Recipe):
+    data: MaskDataSettings
     base: dict[str, Annotated[Any, model_for("segmentation")]] = Field(min_length=1)
     folds: MaskFoldSettings = MaskFoldSettings()
     stack: EmptinessSettings = EmptinessSettings()

@@ -7,9 +7,9 @@ from typing import ClassVar
 import numpy as np
 
 from oof.arrays import Array
-from oof.data.images import EXTENSIONS, walk
-from oof.data.masks import read_probabilities, require_size
-from oof.data.names import IMAGE_EXTENSION, locate, pick
+from oof.data.images import walk
+from oof.data.mask_files import read_probabilities, require_size
+from oof.data.names import EXTENSIONS, IMAGE_EXTENSION, locate, pick
 from oof.errors import OutfoldError, some
 from oof.folds.registry import folds_of
 from oof.models.base import NO_FOLD, NO_ROW, ImportContext, ImportedModel, Plan
@@ -17,7 +17,7 @@ from oof.settings import RecipePath
 from oof.store import Stage
 from oof.tables.masks import to_levels, write_masks
 
-VERSION = 1
+VERSION = 2
 
 
 class ImportedMasks(ImportedModel):
@@ -26,6 +26,7 @@ class ImportedMasks(ImportedModel):
     oof: RecipePath
     test: RecipePath | None = None
     folds: RecipePath | None = None
+    check_test: bool = True
 
     def plan(self, name: str, context: ImportContext) -> Plan:
         truth, listed = context.truth, list_masks(self.oof)
