@@ -3,16 +3,25 @@ import re
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 from rich.cells import cell_len
+from sklearn.metrics import confusion_matrix
 
+from ensemble.commands.opening import open_job
+from ensemble.pipeline.options import Options
+from ensemble.report.confusion import confusion
+from ensemble.report.wrong_labels import likely_wrong
+from ensemble.tasks.tables.findings import findings
 from oof.data.images_decode import to_colour_bytes
+from oof.targets import TARGETS, Truth
 from tests.browser import assert_a_browser_draws
-from tests.competition import Competition, outfold
+from tests.competition import Competition, outfold, read, simulate
 
 ODD = ("<script>alert(1)</script>", r"$\frac{$", "_hidden", "猫 & co", "a\x0bb")
 
 
+@pytest.mark.slow
 def test_names_stay_text_and_nothing_is_fetched(tmp_path):
     c = Competition(
         tmp_path,
@@ -37,6 +46,7 @@ def test_names_stay_text_and_nothing_is_fetched(tmp_path):
     assert_a_browser_draws(tmp_path / "report.html", 10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "labels"), [("multiclass", "abc"), ("binary", "a"), ("regression", "a")]
 )
@@ -47,7 +57,7 @@ def test_each_kind_of_table_task_has_a_report(tmp_path, task, labels):
     outfold("report", c.save())
     chosen = re.search(r"Chosen: (\w+)", board)[1]
     assert f"Submit <b>{chosen}</b>" in (tmp_path / "report.html").read_text("utf-8")
-    assert_a_browser_draws(tmp_path / "report.html", 8)
+    assert_a_browser_draws(tmp_path / "report.html", 7)
 
 
 def page_of(c):
@@ -76,6 +86,72 @@ def test_folds_keep_their_numbers_unless_the_rows_are_split_again(competition, k
     page = page_of(c)
     assert re.findall(r"<th>(\w+ \d)</th>", page) == names
     assert f"only these {60 * len(kept)} of the 300" in page
+
+
+def texts_of(page, title):
+    (svg,) = re.findall(f'base64,([^"]*)" alt="{title}"', page)
+    return set(ElementTree.fromstring(base64.b64decode(svg)).itertext())
+
+
+@pytest.mark.slow
+def test_many_folds_and_tables_all_show_and_metadata_is_weighed(tmp_path):
+    c, random = Competition(tmp_path, "binary", labels=("a",), rows=600), np.random.default_rng(0)
+    c.recipe["base"] = {f"m{n}": c.recipe["base"]["ab"[n % 2]] for n in range(11)}
+    hint = np.r_[c.y[:, 0], np.zeros(40)] + random.normal(0, 0.4, 640)
+    about = pd.DataFrame({"id": c.ids + c.test_ids, "hint": hint, "noise": random.random(640)})
+    c.recipe["data"]["metadata"] = c.write("about.csv", about)
+    c.recipe["stack"]["features"], c.recipe["folds"] = ["hint", "noise"], {"k": 12}
+    page = page_of(c)
+    assert re.findall(r"<th>fold (\d+)</th>", page) == list(map(str, range(12)))
+    assert texts_of(page, "Test against out-of-fold predictions") >= set(c.recipe["base"])
+    assert re.search(r"loss of linear falls from .* too much to be luck", page)
+    gains = findings(open_job(Options(c.save()))).metadata.each
+    assert gains["hint"][0] > 10 * abs(gains["noise"][0])
+    assert_a_browser_draws(tmp_path / "report.html", 8)
+
+
+def test_a_lone_table_of_tiny_values_has_no_empty_charts_and_keeps_its_digits(tmp_path):
+    c = Competition(tmp_path, "regression", labels=("a",))
+    for name, frame in {"train": c.frame(c.ids, c.y), "oof_a": c.oof["a"]}.items():
+        c.write(f"{name}.csv", frame.set_index("id") * 1e-7, index=True)
+    c.recipe["base"], c.recipe["stack"] = {"a": {"oof": "oof_a.csv"}}, {"learners": []}
+    page = page_of(c)
+    assert re.search(r"rmse of about 1\.\d{2,3}e-06", page)
+    assert not re.search("<td>(logit_mean|hill_climb)|RMSE by target|<h3>Weights|0.0000", page)
+
+
+@pytest.mark.parametrize("task", ["multiclass", "multilabel", "regression"])
+def test_labels_that_were_changed_lead_the_list_of_wrong_ones(task):
+    y, (p, _) = simulate(task, 2000)
+    errors = np.abs(p - y).max(axis=1)
+    changed = np.argsort(errors)[:30]  # rows that the model is sure of
+    y[changed] = y[changed] + 200 if task == "regression" else np.roll(y[changed], 1, axis=1)
+    ids = list(map(str, range(2000)))
+    found = likely_wrong(Truth(ids, tuple("abcd"), y.astype("float32"), TARGETS[task]), p)
+    assert found["id"].n_unique() < 700
+    assert np.isin(found["id"][:25].cast(int), changed).mean() > 0.5
+
+
+def test_the_list_of_wrong_labels_holds_no_formula_and_an_edited_one_stays(tmp_path):
+    c = Competition(tmp_path, first_ids=tuple(f"=A{n}" for n in range(300)), test_rows=300)
+    c.recipe["stack"]["learners"], file = [], tmp_path / "report-wrong-labels.csv"
+    page = page_of(c)
+    assert read(file).id.str.startswith("'=A").all()
+    assert f"with confidence: {len(read(file))}." in page
+    file.write_text("my notes")
+    assert file.name not in page_of(c)
+    assert file.read_text() == "my notes"
+
+
+@pytest.mark.parametrize("classes", [3, 40])
+def test_the_confusion_matrix_is_scikit_learns(classes):
+    y, (p, _) = simulate("multiclass", 900, classes)
+    labels = tuple(map(str, range(classes)))
+    found = confusion(Truth([], labels, y, TARGETS["multiclass"]), p, None)
+    shown = [int(name) for name in found.rows if name.isdigit()]
+    expected = confusion_matrix(y.argmax(axis=1), p.argmax(axis=1), labels=shown)
+    assert (found.counts[: len(shown), : len(shown)] == expected).all()
+    assert found.counts.sum() == 900
 
 
 @pytest.mark.parametrize(("low", "high"), [(-1000, 400), (-30, -5), (0.5, 0.52)])

@@ -12,7 +12,7 @@ from ensemble.commands import actions
 from ensemble.commands.opening import open_job
 from ensemble.pipeline.job import Job
 from ensemble.report.findings import findings_of
-from ensemble.report.verdict import verdict
+from ensemble.report.verdict import comparison, expectation
 from oof import progress
 
 
@@ -126,4 +126,5 @@ class Result:
 
     def _repr_html_(self) -> str:
         board = self._job.board()
-        return f"<p>{html.escape(' '.join(verdict(board)))}</p>{board._repr_html_()}"
+        verdict = f"Submit {board.chosen.name!r}. {expectation(board)} {comparison(board)}"
+        return f"<p>{html.escape(verdict)}</p>{board._repr_html_()}"

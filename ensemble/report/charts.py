@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from ensemble.pipeline.ledger import Record
 from ensemble.report.findings import Curve
+from ensemble.report.verdict import distinct_entries
 from ensemble.selection.board import Board
 from oof.arrays import Array
 from oof.terminal import printable
@@ -26,8 +27,10 @@ STYLE = {
 }
 
 
-def gains(board: Board) -> Figure:
-    entries = sorted(board.entries, key=lambda entry: (entry.chosen, entry.gain))[-MOST_ROWS:]
+def gains(board: Board) -> Figure | None:
+    entries = sorted(distinct_entries(board), key=lambda e: (e.chosen, e.gain))[-MOST_ROWS:]
+    if not any(entry.gain for entry in entries):
+        return None
     entries.sort(key=lambda entry: entry.gain)
     figure, axes = _rows([entry.name for entry in entries], f"gain in {board.metric} over the mean")
     axes.axvline(0, color=GREY, linewidth=0.8)
@@ -39,15 +42,18 @@ def gains(board: Board) -> Figure:
 
 
 def bars(
-    values: Mapping[str, float], title: str, errors: Sequence[float] | None = None
+    values: Mapping[str, float],
+    title: str,
+    errors: Sequence[float] | None = None,
+    most: int = MOST_ROWS,
 ) -> Figure | None:
-    """Of many values, those at both ends."""
+    """Of more than `most` values, those at both ends. A single bar would compare nothing."""
     numbers = np.array(list(values.values()))
     order = [at for at in np.argsort(numbers) if np.isfinite(numbers[at])]
-    if not order:
+    if len(order) < 2:
         return None
-    if len(order) > MOST_ROWS:
-        order = order[: MOST_ROWS // 2] + order[-MOST_ROWS // 2 :]
+    if len(order) > most:
+        order = order[: most // 2] + order[-most // 2 :]
     names = list(values)
     figure, axes = _rows([names[at] for at in order], title)
     spread = None if errors is None else np.array(errors)[order]
@@ -55,8 +61,14 @@ def bars(
     return figure
 
 
+def costs(rises: Mapping[str, tuple[float, float]]) -> Figure | None:
+    """From each rise in loss and its standard error."""
+    heights = {name: rise for name, (rise, _) in rises.items()}
+    return bars(heights, "rise in held-out loss", [2 * error for _, error in rises.values()])
+
+
 def intervals(points: Mapping[str, tuple[float, float, float]], title: str) -> Figure | None:
-    if not points:
+    if len(points) < 2:
         return None
     figure, axes = _rows(list(points)[::-1], title)
     for row, (score, low, high) in enumerate(reversed(list(points.values()))):
@@ -112,6 +124,10 @@ def calibration(sample: Curve | None) -> Figure | None:
 
 
 def shift(samples: Mapping[str, tuple[Array, Array]]) -> Figure | None:
+    """Quantile against quantile. Where the lines would be too many, a bar for each model."""
+    if len(samples) > MOST_LINES:
+        gaps = {name: _largest_gap(*pair) for name, pair in samples.items()}
+        return bars(gaps, "largest gap between the two distributions (0 to 1)", most=len(gaps))
     levels = np.linspace(0.005, 0.995, 199)
     lines = {
         name: [Curve(*(np.quantile(s, levels) for s in pair))] for name, pair in samples.items()
@@ -134,6 +150,13 @@ def leaderboard(records: Sequence[Record]) -> Figure | None:
         axes.plot(record.score, public, "o", color=BLUE)
         axes.annotate(str(number), (record.score, public), (4, 4), textcoords="offset points")
     return figure
+
+
+def _largest_gap(first: Array, second: Array) -> float:
+    """The Kolmogorov-Smirnov statistic."""
+    at = np.concatenate([first, second])
+    below = [np.searchsorted(np.sort(each), at, "right") / len(each) for each in (first, second)]
+    return float(np.abs(below[0] - below[1]).max())
 
 
 def _plot(x: str, y: str, height: float = 3.1) -> tuple[Figure, Axes]:

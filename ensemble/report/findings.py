@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Protocol
 
+import polars as pl
+
 from ensemble.pipeline.job import Job
 from oof.arrays import Array
 from oof.metrics import Scores
@@ -43,6 +45,26 @@ class Curve:
 
 
 @dataclass(frozen=True)
+class Confusion:
+    note: str
+    rows: Sequence[str]
+    columns: Sequence[str]
+    counts: Array  # (rows, columns)
+    right: Array  # where the counts are of right predictions
+
+
+@dataclass(frozen=True)
+class MetadataGains:
+    """The rise in one learner's held-out loss when it is fitted without metadata."""
+
+    learner: str
+    loss: float  # with all of the metadata
+    columns: Sequence[str]
+    total: tuple[float, float]  # the rise without any, and its standard error
+    each: Mapping[str, tuple[float, float]]  # without one column
+
+
+@dataclass(frozen=True)
 class Findings:
     # For each base model, its errors on a shared sample of cells, to be correlated.
     errors: Mapping[str, Array] = field(default_factory=dict)
@@ -56,7 +78,11 @@ class Findings:
     thresholds_title: str = ""
     # A sample of the chosen candidate's predicted values, and the truth for each.
     calibration: Curve | None = None
+    metadata: MetadataGains | None = None
+    confusion: Confusion | None = None
     mistakes: Sequence[Mistake] = ()
+    # Rows whose label is likely wrong, the likeliest first. The first column is the id.
+    wrong_labels: pl.DataFrame | None = None
     # For each base model, a sample of its OOF values and of its test values.
     shift: Mapping[str, tuple[Array, Array]] = field(default_factory=dict)
 

@@ -3,11 +3,14 @@
 import base64
 import io
 import json
+import logging
 import warnings
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
+from pathlib import Path
 
 import jinja2
 import matplotlib
@@ -17,16 +20,18 @@ from PIL import Image
 
 from ensemble.pipeline import ledger
 from ensemble.pipeline.job import Job
-from ensemble.report import charts
-from ensemble.report.findings import Curve, Findings
-from oof import plugins
+from ensemble.report import charts, verdict, wrong_labels
+from ensemble.report.findings import Curve, Findings, findings_of
 from oof.arrays import Array
 from oof.data.names import pick
 from oof.errors import OutfoldError
 from oof.folds.counts import fold_counts
 from oof.folds.registry import fingerprint
-from oof.store import walk
+from oof.store import Output, walk
+from oof.store.atomic import is_stream
 from oof.terminal import figure
+
+log = logging.getLogger("outfold")
 
 
 @dataclass(frozen=True)
@@ -36,22 +41,41 @@ class Chart:
     figure: Figure | None
 
 
-def render(job: Job) -> str:
-    board, found = job.board(), plugins.load(job.task.findings)(job)
+def write_report(job: Job, page: Output, inputs: Sequence[Path]) -> None:
+    """The page, and beside it the file of likely wrong labels."""
+    found, listed = findings_of(job).findings(job), ""
+    if found.wrong_labels is not None and not is_stream(page.path):
+        file = page.path.with_name(f"{page.path.stem}-wrong-labels.csv")
+        try:
+            with Output(file, "list of wrong labels", page.force, inputs).writing() as draft:
+                wrong_labels.write(found.wrong_labels, draft)
+            listed = file.name
+        except OutfoldError as error:  # the user has worked in that file, so it stays
+            log.warning(error)
+    with page.writing() as draft:
+        draft.write_text(render(job, found, listed), encoding="utf-8")
+
+
+def render(job: Job, found: Findings | None = None, wrong_labels_file: str = "") -> str:
+    board, found = job.board(), found or findings_of(job).findings(job)
     truth, folds = job.shared.truth, job.shared.folds
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.filters.update(svg=_svg, jpeg=_jpeg, figure=figure)
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
     with matplotlib.rc_context(charts.STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph")
-        lead = "A lead is real where its 95% interval is clear of 0. Grey marks a base model."
+        lead = (
+            "A gain is more than luck where its line (95%) is clear of 0. Grey marks a base model."
+        )
         return template.render(
             name=job.options.recipe.name,
             board=board,
-            lead=Chart("Paired gain over the mean", lead, charts.gains(board)),
+            verdict=verdict,
+            found=found,
+            wrong_labels_file=wrong_labels_file,
+            lead=Chart("Gain over a plain average", lead, charts.gains(board)),
             models=_models(found),
             losses=_losses(job, found),
-            mistakes=found.mistakes,
             soundness=_soundness(job, found),
             shared=job.shared,
             labelled=len(job.data.truth.ids),
@@ -61,8 +85,6 @@ def render(job: Job) -> str:
 
 
 def _models(found: Findings) -> list[Chart]:
-    costs = {name: cost for name, (cost, _) in found.drop_costs.items()}
-    errors = [2 * error for _, error in found.drop_costs.values()]
     return [
         Chart(
             "Weights",
@@ -72,12 +94,17 @@ def _models(found: Findings) -> list[Chart]:
         Chart(
             "Loss from dropping each",
             "The blend is fitted again without it. A model near 0 can go.",
-            charts.bars(costs, "rise in held-out loss", errors),
+            charts.costs(found.drop_costs),
         ),
         Chart(
             "Correlation of errors",
             "A weak model can still help if it errs in its own way.",
             charts.correlations(found.errors),
+        ),
+        Chart(
+            "Loss from dropping each metadata column",
+            "Columns that say the same thing cover for each other.",
+            charts.costs(found.metadata.each if found.metadata else {}),
         ),
     ]
 

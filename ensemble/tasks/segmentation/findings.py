@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from ensemble.report.findings import MISTAKES, THUMBNAIL, Curve, Findings, Mistake, drop_costs
 from ensemble.tasks.segmentation.blend import fit_weights, held_out_weights
@@ -17,6 +18,7 @@ from oof.tables.masks import TOP
 from oof.targets.segmentation import COVERAGES
 
 SAMPLE_IMAGES, SAMPLE_PIXELS = 500, 100
+LITTLE_OVERLAP = 0.1  # of the larger mask
 COLOURS = np.array([(0, 0, 0), (235, 60, 50), (50, 120, 255), (40, 200, 90)])
 
 
@@ -41,6 +43,7 @@ def findings(job: SegmentationJob) -> Findings:
         thresholds_title=f"{job.metric_name} as the pixel threshold moves",
         calibration=_calibration(job, products),
         mistakes=_mistakes(job, products, scores),
+        wrong_labels=_likely_wrong(job),
         shift=_coverages(job),
     )
 
@@ -107,6 +110,14 @@ def _mistakes(job: SegmentationJob, products: Array, scores: Array) -> list[Mist
             Mistake(job.shared.truth.ids[row], caption, overlay(picture, predicted, true[row]))
         )
     return mistakes
+
+
+def _likely_wrong(job: SegmentationJob) -> pl.DataFrame:
+    """Masks that have next to nothing in common with the prediction, the largest first."""
+    frame = pl.DataFrame({"id": job.shared.truth.ids, **oof_columns(job)}).drop("score")
+    larger = pl.max_horizontal("true_area", "predicted_area")
+    apart = frame.filter(pl.col("overlap") < LITTLE_OVERLAP * larger)
+    return apart.sort(larger, descending=True, maintain_order=True)
 
 
 def _coverages(job: SegmentationJob) -> dict[str, tuple[Array, Array]]:

@@ -2,54 +2,65 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 
+from ensemble.decisions.fitted import Decision
 from ensemble.decisions.global_cut import CUTS, sums_at_cuts
-from ensemble.decisions.rules import splits
-from ensemble.report.findings import MISTAKES, THUMBNAIL, Curve, Findings, Mistake, drop_costs
-from ensemble.stacking.basis import Basis
-from ensemble.stacking.inputs import Inputs
-from ensemble.stacking.stack import blended
+from ensemble.report.confusion import confusion
+from ensemble.report.findings import (
+    MISTAKES,
+    THUMBNAIL,
+    Curve,
+    Findings,
+    MetadataGains,
+    Mistake,
+    drop_costs,
+)
+from ensemble.report.wrong_labels import likely_wrong
 from ensemble.tasks.tables.job import TableJob
 from oof.arrays import Array
 from oof.data.images import find_images
 from oof.data.images_decode import read_image, to_colour_bytes
 from oof.data.names import pick
 from oof.errors import OutfoldError
+from oof.folds.registry import renumber
 from oof.metrics import Counted, FBeta, Resampler, Scores
 from oof.metrics.ranking import Auc
 
 SAMPLE_CELLS = 50_000
-DROP_CELLS = 100_000  # the blend is refitted per table and fold, so on a sample
-MOST_DROPS, MOST_CURVES = 16, 7
+REFIT_CELLS = 100_000  # models are fitted again and again for the report, so on a sample
+MOST_DROPS, MOST_COLUMNS, MOST_CURVES = 16, 6, 7
 log = logging.getLogger("outfold")
 
 
 def findings(job: TableJob) -> Findings:
-    shared, names = job.shared, list(job.shared.status)
-    y, labels, values = shared.truth.y, shared.truth.labels, job.train.values
-    chosen = job.candidates()[job.board().chosen.name]
+    truth, names, values = job.shared.truth, list(job.shared.status), job.train.values
+    y, chosen, weights = truth.y, _chosen(job), blend_weights(job)
+    known = np.ones(y.shape, bool) if truth.known is None else truth.known
     some = slice(None, None, -(-y.size // SAMPLE_CELLS))
-    with np.load(job.folder("stack") / "model" / "blend.npz") as saved:
-        weights = Basis(**saved).table_weights
+    cells = known[some]
     tests = job.test.values if job.data.is_predictable else values[:0]
     parts, parts_title = _by_label(job, chosen)
     return Findings(
-        errors={name: (p[some] - y[some]).ravel() for name, p in zip(names, values, strict=True)},
-        weights=dict(zip(names, weights.tolist(), strict=False)),
+        errors={name: (p[some] - y[some])[cells] for name, p in zip(names, values, strict=True)},
+        weights=weights,
         drop_costs=_drop_costs(job, weights),
-        parts=dict(zip(labels, parts, strict=True)),
+        metadata=_metadata_gains(job),
+        parts=dict(zip(truth.labels, parts, strict=True)),
         parts_title=parts_title,
         thresholds=_threshold_curves(job, chosen),
         thresholds_title=f"{job.goal.name} as one threshold moves, the others held at the best",
-        calibration=Curve(chosen[some].ravel(), y[some].ravel()),
-        mistakes=_mistakes(job, chosen),
+        calibration=Curve(chosen[some][cells], y[some][cells]),
+        confusion=confusion(truth, chosen, job.held_out() if job.metric.decided else None),
+        mistakes=_mistakes(job, np.where(known, chosen, y)),
+        wrong_labels=likely_wrong(truth, chosen),
         shift={
-            n: (p[some].ravel(), t[some].ravel())
-            for n, p, t in zip(names, values, tests, strict=False)
+            name: (p[some].ravel(), test[:: -(-test.size // SAMPLE_CELLS)].ravel())
+            for name, p, test in zip(names, values, tests, strict=False)
         },
     )
 
@@ -59,59 +70,90 @@ def blend_weights(job: TableJob) -> dict[str, float]:
 
 
 def oof_columns(job: TableJob) -> dict[str, Array]:
-    chosen = job.candidates()[job.board().chosen.name]
-    return dict(zip(job.shared.truth.labels, chosen.T, strict=True))
+    values = job.decision(Decision).adjust(_chosen(job))  # as the test predictions are
+    return dict(zip(job.shared.truth.labels, values.T, strict=True))
 
 
-def _drop_costs(job: TableJob, weights: Array) -> dict[str, tuple[float, float]]:
-    """Of the heaviest tables."""
-    shared, target = job.shared, job.data.truth.target
-    kept = np.sort(np.argsort(-weights, kind="stable")[:MOST_DROPS])
-    affordable = DROP_CELLS // len(job.data.truth.labels) + 500
-    rows = np.random.default_rng(0).permutation(len(shared.folds))[:affordable]
-    y, folds, sample = shared.truth.y[rows], shared.folds[rows], job.train.take(rows)
-    resampler = Resampler(folds, None if shared.groups is None else shared.groups[rows])
+def _chosen(job: TableJob) -> Array:
+    return job.candidates()[job.board().chosen.name]
 
-    def blend_of(tables: list[int]) -> Scores:
-        inputs, p = Inputs(sample.values[kept[tables]], sample.extra), np.empty_like(y)
-        for fold, train in zip(np.unique(folds), splits(folds)[1:], strict=True):
-            basis = Basis.fit(inputs.values[:, train], y[train], target)
-            p[folds == fold] = blended(basis, inputs.take(folds == fold), target)
-        return job.goal.loss.resampled(y, p, resampler)
 
+def _rows_to_refit(job: TableJob) -> Array:
+    affordable = REFIT_CELLS // len(job.data.truth.labels) + 500
+    return np.sort(np.random.default_rng(0).permutation(len(job.shared.folds))[:affordable])
+
+
+def _drop_costs(job: TableJob, weights: dict[str, float]) -> dict[str, tuple[float, float]]:
+    """What dropping a table costs, for the tables with the largest blend weights."""
+    kept = np.sort(np.argsort(-np.array(list(weights.values())), kind="stable")[:MOST_DROPS])
+    level, rows = job.level, _rows_to_refit(job)
     with job.workers.local() as pool:
-        return drop_costs(pick(list(shared.status), kept), blend_of, pool.map)
+        names = pick(list(weights), kept)
+        return drop_costs(names, lambda at: level.blend_loss(kept[at].tolist(), rows), pool.map)
+
+
+def _metadata_gains(job: TableJob) -> MetadataGains | None:
+    """The first learner, cross-fitted with the metadata, without it, and without each column."""
+    columns = job.data.features.columns
+    if not columns or not job.learners:
+        return None
+    name, learner = next(iter(job.learners.items()))
+    whole, rows = job.level, _rows_to_refit(job)
+    inputs, truth, folds = whole.inputs.take(rows), whole.truth.take(rows), whole.folds[rows]
+    groups = None if whole.groups is None else renumber(whole.groups[rows])
+    level = replace(whole, truth=truth, folds=renumber(folds), groups=groups)
+    resampler = Resampler(level.folds, groups)
+    owner = np.repeat(range(len(columns)), [len(each.categories) or 1 for each in columns])
+
+    def loss_with(kept: Array) -> Scores:
+        fewer = replace(level, inputs=replace(inputs, extra=inputs.extra[:, kept]))
+        with job.workers.local() as pool:
+            p = fewer.fit({name: learner}, pool)[1][name]
+        return job.goal.loss.resampled(truth.y, p, resampler, truth.cell_weights)
+
+    def rise_with(kept: Array) -> tuple[float, float]:
+        rise = full.gain(loss_with(kept))
+        return rise.score(), rise.error()
+
+    full, names = loss_with(owner >= 0), [each.name for each in columns]
+    apart = enumerate(names if 1 < len(names) <= MOST_COLUMNS else ())
+    each = {column: rise_with(owner != at) for at, column in apart}
+    return MetadataGains(name, full.score(), names, rise_with(owner < 0), each)
 
 
 def _by_label(job: TableJob, p: Array) -> tuple[Sequence[float], str]:
-    y = job.shared.truth.y
-    if not job.data.truth.target.probabilistic:
+    truth = job.shared.truth
+    y, weights = truth.y, truth.cell_weights
+    if not truth.target.probabilistic:
         return np.sqrt(np.square(p - y).mean(axis=0)).tolist(), "RMSE by target"
-    columns = [slice(label, label + 1) for label in range(y.shape[1])]
+    columns = [np.s_[:, label : label + 1] for label in range(y.shape[1])]
+    shares = [None if weights is None else weights[at] for at in columns]
     if not job.metric.decided:
-        aucs = [Auc()(y[:, c], p[:, c]) if np.ptp(y[:, c]) else np.nan for c in columns]
+        pairs = zip(columns, shares, strict=True)
+        aucs = [Auc()(y[c], p[c], w) if (y[c] > 0.5).std() else np.nan for c, w in pairs]
         return aucs, "AUC by label"
     formula = getattr(job.metric, "formula", None)
-    f = formula if isinstance(formula, FBeta) else FBeta(1)
-    decided = job.held_out()
-    return [Counted(f, "all")(y[:, c], decided[:, c]) for c in columns], f"F{f.beta:g} by label"
+    f, on = formula if isinstance(formula, FBeta) else FBeta(1), job.held_out() == 1
+    scores = [Counted(f, "all")(y[c], on[c], w) for c, w in zip(columns, shares, strict=True)]
+    return scores, f"F{f.beta:g} by label"
 
 
 def _threshold_curves(job: TableJob, p: Array) -> dict[str, Curve]:
-    y, metric = job.shared.truth.y, job.metric
-    if not isinstance(metric, Counted) or job.data.truth.target.activation != "sigmoid":
+    truth, metric = job.shared.truth, job.metric
+    y, weights = truth.y, truth.cell_weights
+    if not isinstance(metric, Counted) or truth.target.activation != "sigmoid":
         return {}
-    sums = sums_at_cuts(y, p, metric, np.zeros(len(y), np.intp))[0]
-    scores, shown = metric.combine(sums, np.full(len(CUTS), len(y))), (CUTS > 0.02) & (CUTS < 0.9)
+    scores = metric.combine(sums_at_cuts(y, p, metric, np.zeros(len(y), np.intp), weights)[0])
+    shown = (CUTS > 0.02) & (CUTS < 0.9)
     curves = {"all labels together": Curve(CUTS[shown], scores[shown])}
     on, cuts = p > CUTS[scores.argmax()], np.linspace(0.02, 0.9, 23)
-    hardest = np.argsort(-(on != y).sum(axis=0), kind="stable")[:MOST_CURVES]
+    hardest = np.argsort(-(on != (y > 0.5)).sum(axis=0), kind="stable")[:MOST_CURVES]
     for label in hardest if len(hardest) > 1 else ():
         moved, along = on.copy(), []
         for cut in cuts:
             moved[:, label] = p[:, label] > cut
-            along.append(metric(y, moved))
-        curves[job.data.truth.labels[label]] = Curve(cuts, np.array(along))
+            along.append(metric(y, moved, weights))
+        curves[truth.labels[label]] = Curve(cuts, np.array(along))
     return curves
 
 
