@@ -10,11 +10,12 @@ from pydantic import BeforeValidator
 
 from ensemble.export.base_models import made_in_scratch
 from ensemble.export.model import ExportedModel, ExportSpec, Paths, as_paths, images_by_id
+from ensemble.tasks.segmentation.consistency import MaskSummary
 from ensemble.tasks.segmentation.decisions import MaskDecision
 from ensemble.tasks.segmentation.stack import MaskSources, MaskStack
 from oof.arrays import Array
 from oof.data import run_length
-from oof.data.masks import read_sizes
+from oof.data.mask_files import read_sizes
 from oof.data.metadata import Feature, feature_matrix
 from oof.errors import OutfoldError
 from oof.models.imported.masks import find_masks, list_masks, masks_stage
@@ -27,17 +28,26 @@ class MaskSpec(ExportSpec):
     features: list[Feature]
     chosen: str
     decision: MaskDecision
+    pixel_order: run_length.PixelOrder = "columns"
+    empty: str = ""  # the code of an empty mask
+    oof: MaskSummary | None = None  # where some model is imported
+
+    def check(self, ids: Sequence[str], sources: MaskSources) -> None:
+        if self.oof:
+            self.oof.require_alike(sources.names, sources.read(), len(ids))
 
     def frame(
         self, ids: list[str], stack: MaskStack, sources: MaskSources, probabilities: bool
     ) -> pl.DataFrame:
         """Codes; or, as a mask does not fit a cell, two figures about its probabilities."""
+        self.check(ids, sources)
         made = stack.predict(self.chosen, sources)
         if probabilities:
             rows = [(min(levels.max() / TOP, p), levels.mean() / TOP) for levels, p in made]
             figures = pl.DataFrame(rows, ["present", "coverage"], orient="row")
             return figures.insert_column(0, pl.Series(self.id, ids))
-        codes = [run_length.encode(self.decision.mask(*each)) for each in made]
+        masks = (self.decision.mask(*each) for each in made)
+        codes = [run_length.encode(mask, self.pixel_order) or self.empty for mask in masks]
         return self.one_column(ids, codes)
 
 
@@ -62,6 +72,7 @@ class MaskExport(ExportedModel[MaskSpec]):
     ) -> Iterator[tuple[str, Array]]:
         """Each image's id and its pixels' probabilities, before any threshold or blanking."""
         with self._sources(images, tables or {}, metadata, None) as (ids, sources):
+            self.spec.check(ids, sources)
             masks = sources.candidate(self.spec.chosen, self.stack.weights)
             yield from zip(ids, (levels / TOP for levels in masks), strict=True)
 
