@@ -58,10 +58,6 @@ def open_export(folder: Path) -> tuple[str, Path]:
     return contents.task, folder
 
 
-def checked_task(folder: Path) -> str:
-    return open_export(folder)[0]
-
-
 def write_export(
     folder: Path, task: str, fill: Callable[[Path], None], offline: bool = False
 ) -> None:

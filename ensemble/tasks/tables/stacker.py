@@ -1,146 +1,266 @@
-"""The second level as a scikit-learn estimator, for notebooks."""
+"""The second level as a scikit-learn estimator."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from pydantic import ValidationError
+import pandas as pd
 from sklearn.base import BaseEstimator
+from sklearn.utils import ClassifierTags, RegressorTags, Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from ensemble.decisions.settings import DecideSettings
-from ensemble.selection.judge import Judge
-from ensemble.stacking.crossfit import cross_fit
-from ensemble.stacking.settings import StackSettings
-from ensemble.tasks.tables import TABLE_TASKS
-from ensemble.tasks.tables.frames import Aligner, in_order_of
+from ensemble.stacking.inputs import gather
+from ensemble.tasks.tables import TABLE_TASKS, arguments
+from ensemble.tasks.tables.aligner import Aligner
+from ensemble.tasks.tables.fitted import FittedStack, Spelling
+from ensemble.tasks.tables.frames import as_frame_or_dict
+from ensemble.tasks.tables.second_level import Predictor, SecondLevel
 from oof.arrays import Array
-from oof.errors import OutfoldError
-from oof.folds.registry import split_groups
-from oof.folds.splitters import group_codes, split
+from oof.folds.splitters import group_codes
 from oof.learners import DEFAULT_LEARNERS
-from oof.metrics import Resampler
-from oof.settings import describe
-from oof.targets.guess import truth_from_array
+from oof.models.imported.settings import Scale
+from oof.tables.in_sample import refuse_in_sample
+from oof.tables.reference import OofReference
 from oof.threads import threads
 
 
 class Stacker(BaseEstimator):
-    """Blend and stack out-of-fold tables, and keep the candidate that held-out folds support.
+    """Blend and stack out-of-fold predictions, with every score cross-fitted.
 
-    The parameters are a recipe's keys. `task` is guessed from `y` if it is not given, and
-    `metric` is then log loss or RMSE. `k` is used only when `fit` is given no folds.
+    It is a classifier, unless `task`, `metric` or the `y` of `fit` makes it a regressor.
 
-    After `fit`: `oof_` holds the chosen candidate's cross-fitted predictions, `chosen_` its name,
-    `board_` all candidates' scores, `candidates_` their predictions, and `folds_` the folds.
+    Parameters
+    ----------
+    task : {"binary", "multiclass", "multilabel", "regression"}, optional
+        Default: guessed from `y`.
+    metric : str, function or scorer, optional
+        A recipe's metric, a scikit-learn scorer or its name, or `function(y_true, y_pred)`.
+        Default: log loss, or RMSE.
+    learners : list or dict, default the recipe's
+        What stacks on top of the blend. Each is a built-in name, an estimator, or a
+        `(name, either)` pair. A named estimator's parameters are set as `name__parameter`.
+    settings : dict, optional
+        Each built-in learner's keys, as `{"lightgbm": {"num_leaves": 7}}`.
+    seeds : int, default 1
+        How many times each learner is fitted. The fits are averaged.
+    choose : str, default "auto"
+        The entry of the board to predict with.
+    rule : str or float, default "auto"
+        How probabilities become decisions: a recipe's `[decide] rule`.
+    k : int, default 5
+        The number of folds, where neither `cv` nor `fit` gives any.
+    n_jobs : int, optional
+        The number of threads. Default, or -1: one per core.
+    cv : int, splitter or list of (train, test), optional
+        The folds. Use those that the tables were made on.
+    values : {"probabilities", "logits"}, optional
+        What the tables hold. Default: told from their range.
+    feature_columns : list of str, optional
+        The columns of a wide frame that are metadata for the learners, and not predictions.
+    check_oof, check_test : bool, default True
+        Refuse tables that look in-sample in `fit`, and tables unlike those of `fit` in `predict`.
+    random_state : int, RandomState or None, default 0
+        Seeds the learners, and any folds that it makes.
+
+    Attributes
+    ----------
+    board_ : Board
+        Every candidate's score. It shows itself, and `to_frame()` gives it as a data frame.
+    chosen_ : str
+        The candidate that it predicts with.
+    weights_ : Series of shape (tables,)
+        Each table's weight in the blend.
+    oof_ : ndarray
+        The chosen candidate's cross-fitted predictions, shaped as `predict_proba` gives them.
+    candidates_ : dict of ndarray
+        Those of every candidate.
+    folds_ : ndarray of shape (rows,)
+    labels_ : tuple of str
+    classes_ : ndarray of shape (classes,), or (labels, 2) for a matrix `y`
+
+    Examples
+    --------
+    >>> import numpy as np, outfold, pandas as pd
+    >>> random = np.random.default_rng(0)
+    >>> y = random.integers(2, size=300)
+    >>> logits = random.normal(2 * y[:, None] - 1, [1, 3], (300, 2))
+    >>> tables = pd.DataFrame(1 / (1 + np.exp(-logits)), columns=["good", "poor"])
+    >>> stack = outfold.Stacker(metric="auc", learners=["linear"]).fit(tables, y)
+    >>> stack.weights_.idxmax(), stack.predict_proba(tables).shape
+    ('good', (300, 2))
     """
 
     def __init__(
         self,
         task: str | None = None,
-        metric: str | None = None,
-        learners: Sequence[Any] = DEFAULT_LEARNERS,
+        metric: Any = None,
+        learners: Any = DEFAULT_LEARNERS,
         settings: Mapping[str, Mapping[str, Any]] | None = None,
         seeds: int = 1,
         choose: str = "auto",
         rule: str | float = "auto",
         k: int = 5,
         n_jobs: int | None = None,
+        *,
+        cv: Any = None,
+        values: Scale | None = None,
+        feature_columns: Sequence[str] | None = None,
+        check_oof: bool = True,
+        check_test: bool = True,
+        random_state: Any = 0,
     ) -> None:
         self.task, self.metric, self.learners, self.settings = task, metric, learners, settings
         self.seeds, self.choose, self.rule, self.k, self.n_jobs = seeds, choose, rule, k, n_jobs
+        self.cv, self.feature_columns, self.random_state = cv, feature_columns, random_state
+        self.values, self.check_oof, self.check_test = values, check_oof, check_test
 
     def fit(
         self,
-        tables: Mapping[str, Any],
+        tables: Any,
         y: Any,
         folds: Any = None,
         groups: Any = None,
         features: Any = None,
+        sample_weight: Any = None,
     ) -> Self:
-        """`tables` maps a name to (rows, labels) predictions, and `features` is extra columns."""
-        try:
-            keys = {"learners": self.learners, "settings": self.settings or {}, "seeds": self.seeds}
-            settings = StackSettings.model_validate(keys)
-            DecideSettings(rule=self.rule)
-        except ValidationError as error:
-            raise OutfoldError(describe(error)) from error
-        truth = truth_from_array(y, self.task)
-        if (
-            not isinstance(tables, Mapping)
-            or not tables
-            or not all(isinstance(n, str) for n in tables)
-        ):
-            raise OutfoldError(
-                "tables must map each model's name to its (rows, labels) predictions"
-            )
-        one_column = all(np.shape(table)[1:] in ((), (1,)) for table in tables.values())
-        if one_column and not self.task and truth.target.activation == "softmax":
-            truth = truth_from_array(y, "regression")
-        self._aligner, inputs = Aligner.fit(tables, y, truth, features)
-        settings.check_table_names(list(tables))
-        target = truth.target
-        metric = self.metric or ("logloss" if target.probabilistic else "rmse")
-        goal = TABLE_TASKS[target.name].goal(metric, truth)
-        rules = goal.rules(self.rule)
+        """pandas objects are joined on their index and column names. Arrays go by position.
 
-        groups, folds = (
-            in_order_of(y, tables, *each) for each in (("groups", groups), ("folds", folds))
-        )
-        groups, folds = group_codes(groups, len(truth.y)), group_codes(folds, len(truth.y), "folds")
-        if folds is None or not folds.any():
-            folds = split(target.strata(truth.y), self.k, groups, seed=0)
-        if cut := split_groups(folds, groups):
-            raise OutfoldError(f"folds split {cut}, which leaks; pass groups alone, or other folds")
+        Parameters
+        ----------
+        tables : dict, DataFrame or ndarray
+            Each model's out-of-fold predictions: a dict of (rows, labels) tables, a
+            (rows, tables, labels) array, or the tables side by side in one frame or array.
+        y : array-like of shape (rows,) or (rows, labels)
+        folds : array-like of shape (rows,), or anything that `cv` takes, optional
+            Used in place of `cv`.
+        groups : array-like of shape (rows,), optional
+            Rows of a group stay in one fold, and are resampled together.
+        features : array-like of shape (rows, columns), optional
+            Metadata for the learners. `predict` then takes it too.
+        sample_weight : array-like of shape (rows,), optional
+            For training and for every score.
+        """
+        learners = arguments.build_learners(self.learners, self.settings, self.seeds, self.rule)
+        tables, y = as_frame_or_dict(tables), arguments.as_array_like(y)
+        task, metadata = self.task or arguments.task_of(self.metric), self.feature_columns or ()
+        truth = arguments.read_truth(y, tables, task, metadata)
+        aligner, given = Aligner.fit(tables, y, truth, features, metadata, self.values)
+        arguments.refuse_taken_names(given.tables, learners)
+        rows, seed = given.rows, self._seed()
+        weights = arguments.read_weights(sample_weight, rows)
+        truth = replace(truth, labels=aligner.labels, weights=weights)
+        if self.check_oof:
+            refuse_in_sample(given.tables, truth, "pass check_oof=False")
+        groups = None if groups is None else group_codes(rows.aligned("groups", groups), rows.count)
+        cv = next(each for each in (folds, self.cv, given.folds, self.k) if each is not None)
+        folds = arguments.read_folds(cv, y, truth, groups, rows, seed)
+        if not folds.any():  # all rows are of one fold
+            folds = arguments.read_folds(self.k, y, truth, groups, rows, seed)
+
+        default = "logloss" if truth.target.probabilistic else "rmse"
+        goal = TABLE_TASKS[truth.target.name].goal(self.metric or default, truth)
+        inputs = gather(given.tables, truth.labels, truth.target, given.extra)
+        status, rules = dict.fromkeys(given.tables, "unverified"), goal.rules(self.rule)
+        level = SecondLevel(status, inputs, truth, folds, groups, goal, seed=seed)
         with threads(self.n_jobs) as pool:
-            self._stack, made = cross_fit(
-                inputs, truth.y, folds, goal, settings.built(), pool, self.seeds
-            )
-            oof = dict(zip(tables, inputs.values, strict=True)) | made
-            resampler, status = Resampler(folds, groups), dict.fromkeys(tables, "")
-            self.board_, trial = Judge(
-                oof, status, truth.y, resampler, metric, goal.metric, goal.loss, rules, pool.map
-            ).verdict(self.choose)
+            stack, combinations = level.fit(learners, pool, self.seeds)
+            board, trial = level.select(combinations, rules, self.choose, pool.map)
 
-        self._decision, self._flat = trial.decision, np.ndim(y) == 1
-        self.labels_, self.folds_, self.chosen_ = (
-            self._aligner.truth.labels,
-            folds,
-            self.board_.chosen.name,
-        )
-        self.candidates_ = {name: self._shaped(p) for name, p in oof.items()}
-        self.oof_ = self.candidates_[self.chosen_]
-        if self._flat and target.probabilistic:
-            spelt = {str(value): value for value in np.unique(np.asarray(y)).tolist()}
-            self.classes_ = np.array(
-                [spelt[name] for name in truth.classes or truth.labels]
-                if len(spelt) > 1
-                else [0, 1]
-            )
+        spelling = Spelling.of(y, truth)
+        predictor = Predictor(stack, list(status), board.chosen.name)
+        reference = OofReference.of(given.tables, truth)
+        self._adopt(FittedStack(aligner, spelling, trial.decision, board, predictor, reference))
+        self.candidates_ = {
+            n: spelling.values(p) for n, p in level.candidates(combinations).items()
+        }
+        self.oof_, self.folds_ = self.candidates_[self.chosen_], folds
         return self
 
-    def predict_proba(self, tables: Mapping[str, Any], features: Any = None) -> Array:
+    def predict_proba(self, tables: Any, features: Any = None) -> Array:
         """(rows, labels). A binary `y` of shape (rows,) gives two columns, as in scikit-learn."""
-        return self._shaped(self._predict(tables, features))
+        p, _ = self._predict(tables, features)
+        return self._fitted.spelling.values(self._fitted.decision.adjust(p))
 
-    def predict(self, tables: Mapping[str, Any], features: Any = None) -> Array:
+    def predict(self, tables: Any, features: Any = None) -> Array:
         """Decisions or values, shaped and spelt like `y`."""
-        decided = self._decision(self._predict(tables, features))
-        if not self._stack.target.probabilistic:
-            return self._shaped(decided)
-        if not self._flat:
-            return decided.astype(int)
-        return self.classes_[decided.argmax(axis=1) if decided.shape[1] > 1 else decided[:, 0] * 1]
+        p, _ = self._predict(tables, features)
+        return self._fitted.spelling.decisions(self._fitted.decision(p))
 
-    def _predict(self, tables: Mapping[str, Any], features: Any) -> Array:
-        check_is_fitted(self, "oof_")
-        inputs = self._aligner.inputs(tables, features)
-        if self.chosen_ in self._aligner.labels:
-            return inputs.values[list(self._aligner.labels).index(self.chosen_)]
-        with threads(self.n_jobs) as pool:
-            return self._stack.predict_one(self.chosen_, inputs, pool.map)
+    def score(self, tables: Any, y: Any, sample_weight: Any = None, features: Any = None) -> float:
+        """`metric` on these rows, negated if it is a loss. With no metric, accuracy or R²."""
+        p, rows = self._predict(tables, features)
+        y = rows.aligned("y", arguments.as_array_like(y))
+        return self._fitted.score(self.metric, y, p, arguments.read_weights(sample_weight, rows))
 
-    def _shaped(self, p: Array) -> Array:
-        if not self._flat or p.shape[1] > 1:
-            return p
-        return np.hstack([1 - p, p]) if self._stack.target.probabilistic else p[:, 0]
+    def save(self, folder: str | PathLike[str], force: bool = False) -> None:
+        """Write a folder for `outfold.load`, in open formats and without the training rows.
+
+        Only an earlier export is replaced, unless `force` is set.
+        """
+        check_is_fitted(self)
+        self._fitted.save(Path(folder), self.get_params(deep=False), force)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        """From the checked files of a saved one. Call `outfold.load`, which checks them."""
+        fitted, parameters = FittedStack.load(folder)
+        return cls(**parameters)._adopt(fitted)
+
+    def _adopt(self, fitted: FittedStack) -> Self:
+        for name in ("classes_", "n_features_in_", "feature_names_in_"):  # of an earlier fit
+            vars(self).pop(name, None)
+        self._fitted, self.board_, self.chosen_ = fitted, fitted.board, fitted.board.chosen.name
+        self.labels_, columns = fitted.aligner.labels, fitted.aligner.columns
+        self.weights_ = pd.Series(fitted.predictor.table_weights, name="weight")
+        if fitted.spelling.probabilistic:
+            own = np.array(fitted.spelling.classes)
+            self.classes_ = own if own.size else np.tile([0, 1], (len(self.labels_), 1))
+        if columns:
+            self.n_features_in_ = len(columns)
+        if not all(map(str.isdigit, columns)):
+            self.feature_names_in_ = np.array(columns, object)
+        return self
+
+    def _predict(self, tables: Any, features: Any) -> tuple[Array, Any]:
+        check_is_fitted(self)
+        return self._fitted.predict(tables, features, self.check_test, self.n_jobs)
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, int | np.integer):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**20))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        parameters = super().get_params(deep)
+        for name, learner in arguments.named_learners(self.learners).items() if deep else ():
+            if hasattr(learner, "get_params") and name not in parameters:
+                parameters[name] = learner
+                parameters |= {f"{name}__{k}": v for k, v in learner.get_params().items()}
+        return parameters
+
+    def set_params(self, **parameters: Any) -> Self:
+        self.learners = parameters.pop("learners", self.learners)
+        named = arguments.named_learners(self.learners).keys() - self._get_param_names()
+        if swapped := {name: parameters.pop(name) for name in named & parameters.keys()}:
+            self.learners = [
+                (each[0], swapped.get(*each)) if isinstance(each, tuple) else each
+                for each in arguments.listed(self.learners)
+            ]
+        return super().set_params(**parameters)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        fitted = getattr(self, "_fitted", None)
+        task = fitted.aligner.task if fitted else self.task or arguments.task_of(self.metric)
+        tags.target_tags.required, tags.target_tags.multi_output = True, task != "binary"
+        tags.input_tags.dict = tags.input_tags.three_d_array = True
+        if task == "regression":
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        else:
+            tags.estimator_type = "classifier"
+            # It scores poorly on scikit-learn's trial data, whose columns are not predictions.
+            tags.classifier_tags = ClassifierTags(poor_score=True, multi_class=task != "binary")
+        return tags
