@@ -17,7 +17,7 @@ from ensemble.commands import actions
 from ensemble.commands.opening import open_job
 from ensemble.pipeline.options import Options
 from oof import progress
-from oof.models.networks.features import Features
+from oof.models.networks.features import FrozenFeatures
 
 STRENGTHS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1)
 
@@ -46,7 +46,7 @@ def logistic(x, y, new, strength, exclusive):
 
 def frozen_table(job, name, exclusive):
     needs = job.first.plans[name].folds[0].needs
-    features = Features([job.store.folder(need) for need in needs if need.kind == "features"])
+    features = FrozenFeatures([job.store.folder(need) for need in needs if need.kind == "features"])
     y, tables = job.data.truth.y, []
     x = features.take(np.arange(len(y)))[:, -features.widths[-1] :]
     for strength in STRENGTHS:

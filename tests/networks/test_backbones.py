@@ -14,11 +14,11 @@ from sklearn.metrics import roc_auc_score
 from oof import plugins
 from oof.errors import OutfoldError
 from oof.models.networks import Network
-from oof.models.networks.blueprint import Blueprint
 from oof.models.networks.engine.backbones import backbone, frozen_backbone, stage_ends
 from oof.models.networks.engine.normalisation import keras_normalisation, normalised, widen
 from oof.models.networks.engine.resnet import resnet18
 from oof.models.networks.registry import ARCHITECTURES, ENGINE, IMAGENET_MEAN, IMAGENET_STD
+from oof.models.networks.spec import BackboneSpec
 from oof.models.networks.weights import weights_stage
 
 FAMILIES = ["vgg16", "resnet18", "resnet50", "inception_v3", "densenet121"]
@@ -32,7 +32,7 @@ def backbone_for(bench, folder, shape, **keys):
         weights = bench.build(weights_stage(settings))
     except OutfoldError as error:
         pytest.skip(str(error))
-    return frozen_backbone(Blueprint.read(settings, folder, weights))
+    return frozen_backbone(BackboneSpec.read(settings, folder, weights))
 
 
 @pytest.mark.parametrize("network", FAMILIES)
@@ -143,9 +143,9 @@ def test_a_pretrained_network_sees_the_low_bits_of_a_fourth_band(bench, local_we
     assert not np.array_equal(kernel(frozen, "layer2-0-conv1"), kernel(trained, "layer2-0-conv1"))
 
 
-def keras_blueprint(name, bands=3, weights=None, asked=None):
+def keras_spec(name, bands=3, weights=None, asked=None):
     name = f"keras.applications.{name}"
-    return Blueprint(name, None, (32, 32, bands), True, weights, asked, None, None, "float32", 0)
+    return BackboneSpec(name, None, (32, 32, bands), True, weights, asked, None, None, "float32", 0)
 
 
 def saved_at_random(name, folder):
@@ -159,7 +159,7 @@ def saved_at_random(name, folder):
 @pytest.mark.parametrize(("name", "middle"), [("ResNet50", 0), ("EfficientNetB0", 114.5)])
 def test_a_pixel_at_the_mean_asked_for_is_a_middling_one_to_the_network(name, middle):
     moments, image = ((0.1, 0.5, 0.9), (0.1, 0.2, 0.3)), keras.Input((32, 32, 3))
-    model = keras.Model(image, normalised(image, keras_blueprint(name, asked=moments)))
+    model = keras.Model(image, normalised(image, keras_spec(name, asked=moments)))
     pixels = np.full((1, 32, 32, 3), moments[0], np.float32)
     assert np.allclose(model.predict_on_batch(pixels), middle, atol=0.01)
 
@@ -168,7 +168,7 @@ def test_a_network_that_scales_its_input_answers_grey_alike_in_four_bands(tmp_pa
     weights = saved_at_random("EfficientNetB0", tmp_path)
     grey = np.random.default_rng(0).random((1, 32, 32, 1), np.float32)
     three, four = (
-        frozen_backbone(keras_blueprint("EfficientNetB0", bands, weights))[0].predict_on_batch(
+        frozen_backbone(keras_spec("EfficientNetB0", bands, weights))[0].predict_on_batch(
             grey.repeat(bands, axis=3)
         )
         for bands in (3, 4)
@@ -177,8 +177,8 @@ def test_a_network_that_scales_its_input_answers_grey_alike_in_four_bands(tmp_pa
 
 
 def test_a_network_whose_stages_cannot_be_told_apart_still_trains(tmp_path):
-    blueprint = keras_blueprint("NASNetMobile", weights=saved_at_random("NASNetMobile", tmp_path))
-    model = keras.Model(*backbone(blueprint, freeze=2))
+    spec = keras_spec("NASNetMobile", weights=saved_at_random("NASNetMobile", tmp_path))
+    model = keras.Model(*backbone(spec, freeze=2))
     assert 4e6 < sum(np.prod(v.shape) for v in model.trainable_weights) < model.count_params()
 
 

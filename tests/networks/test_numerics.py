@@ -15,7 +15,7 @@ from oof.models.networks import Network
 from oof.models.networks.batches import mean_over_views, training_batches
 from oof.models.networks.engine.losses import summed_loss
 from oof.models.networks.engine.short_maps import pad_short_maps
-from oof.models.networks.features import Features, shard_rows
+from oof.models.networks.features import FrozenFeatures, shard_rows
 from oof.models.networks.probe import fit_probe, solve
 from oof.models.networks.schedules import SCHEDULES, split_epochs
 from oof.models.networks.views import VIEWS, random_box, show
@@ -156,4 +156,4 @@ def test_shards_read_as_one_table(tmp_path):
         (folder / "widths.json").write_text("[6]")
     wanted = np.flatnonzero(FLAGS[:, 0])
     assert len(folders) > 1
-    assert np.array_equal(Features(folders).take(wanted), X[wanted])
+    assert np.array_equal(FrozenFeatures(folders).take(wanted), X[wanted])

@@ -15,7 +15,7 @@ from ensemble.pipeline.options import Options
 from oof.data.masks import Masks
 from oof.data.run_length import encode
 from oof.errors import OutfoldError
-from oof.models.networks.blueprint import Blueprint
+from oof.models.networks.spec import BackboneSpec
 from oof.models.networks.engine.learner import Learner
 from oof.models.networks.views import VIEWS
 from oof.models.unet import Unet
@@ -64,8 +64,8 @@ def fold_masks(job, fold):
 
 def built(shape=(32, 32, 3), **keys):
     settings = Unet(size=shape[:2], weights="none", **keys)
-    blueprint = Blueprint(settings.network, None, shape, False, *[None] * 4, "float32", 0)
-    return keras.Model(*unet(blueprint, settings))
+    spec = BackboneSpec(settings.network, None, shape, False, *[None] * 4, "float32", 0)
+    return keras.Model(*unet(spec, settings))
 
 
 @given(SIDES, SIDES)

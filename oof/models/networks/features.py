@@ -8,16 +8,17 @@ import numpy as np
 
 from oof.arrays import Array
 from oof.models.networks.batches import mean_over_views
-from oof.models.networks.blueprint import Blueprint
 from oof.models.networks.pixels import Pixels
+from oof.models.networks.registry import is_timm
 from oof.models.networks.settings import NetworkSettings
+from oof.models.networks.spec import BackboneSpec
 
 BATCH_SIZE = 16
 
 
 def shard_rows(rows: int) -> list[range]:
     """Runs of rows that workers take one at a time."""
-    count = 1 if rows < 512 else 4 if rows < 8192 else 16
+    count = min(max(rows // 256, 1), 32)
     return [range(rows * n // count, rows * (n + 1) // count) for n in range(count)]
 
 
@@ -30,17 +31,22 @@ def write_features(
     rows: range,
     example: Path,
 ) -> None:
-    from oof.models.networks.engine.backbones import frozen_backbone
+    if is_timm(settings.network):
+        from oof.models.networks.timm_engine.backbone import frozen_backbone
+    else:
+        from oof.models.networks.engine.backbones import frozen_backbone  # type: ignore[assignment]
 
-    blueprint = Blueprint.read(settings, statistics, weights)
-    pictures = map(Pixels([pixels]).with_bands(blueprint.shape[2], example).__getitem__, rows)
-    model, widths = frozen_backbone(blueprint)
-    features = mean_over_views(model.predict_on_batch, pictures, settings.tta, BATCH_SIZE)
+    spec = BackboneSpec.read(settings, statistics, weights)
+    pictures = map(Pixels([pixels]).with_bands(spec.shape[2], example).__getitem__, rows)
+    run, widths = frozen_backbone(spec)
+    features = mean_over_views(
+        getattr(run, "predict_on_batch", run), pictures, settings.tta, BATCH_SIZE
+    )
     np.save(out / "features.npy", features)
     (out / "widths.json").write_text(json.dumps(widths))
 
 
-class Features:
+class FrozenFeatures:
     """The shards, read as one table that stays on disk."""
 
     def __init__(self, folders: Sequence[Path]) -> None:

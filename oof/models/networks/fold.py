@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from oof.models.networks.blueprint import Blueprint
-from oof.models.networks.features import Features
+from oof.models.networks.features import FrozenFeatures
 from oof.models.networks.heads import Head, head_for
 from oof.models.networks.pixels import Pixels
 from oof.models.networks.probe import Probe, fit_probe
 from oof.models.networks.saved import PROBE, Card
 from oof.models.networks.settings import NetworkSettings
+from oof.models.networks.spec import BackboneSpec
 from oof.models.networks.training import HeadTraining, Rows, close_fold
 from oof.models.samples import TrainingSet
 
@@ -30,12 +30,12 @@ def fit_network(out: Path, settings: NetworkSettings, training: TrainingSet) -> 
     head = head_for(labels, truth.target, y, specialist=bool(settings.exclusive))
     known = Rows(samples.positions, head.encode(y), training.groups)
     train, watched = known.split_for_early_stopping(name, settings)
-    blueprint = Blueprint.read(settings, samples.folder("statistics"), samples.folder("weights"))
+    spec = BackboneSpec.read(settings, samples.folder("statistics"), samples.folder("weights"))
     history: dict[str, object] = {}
 
     probe = None
     if settings.pretrained:
-        probe = _fit_head(head, Features(samples.prepared["features"]), train)
+        probe = _fit_head(head, FrozenFeatures(samples.prepared["features"]), train)
         probe.save(out / PROBE)
         if np.isfinite(probe.held_out_loss):
             history["frozen_loss"] = probe.held_out_loss
@@ -43,7 +43,7 @@ def fit_network(out: Path, settings: NetworkSettings, training: TrainingSet) -> 
     if settings.epochs:
         from oof.models.networks.engine.learner import HeadLearner, fresh
 
-        learner = fresh(HeadLearner, blueprint, head.outputs, head.target.activation, settings)
+        learner = fresh(HeadLearner, spec, head.outputs, head.target.activation, settings)
         if probe:
             learner.start_from(probe)
         pixels = Pixels(samples.prepared["pixels"])
@@ -52,7 +52,7 @@ def fit_network(out: Path, settings: NetworkSettings, training: TrainingSet) -> 
         ).run()
 
     share = frozen_share(settings, len(y))
-    Card.describe(settings, head, blueprint.shape[2], share).write(out)
+    Card.describe(settings, head, spec.shape[2], share).write(out)
     close_fold(out, history)
 
 
@@ -65,7 +65,7 @@ def frozen_share(settings: NetworkSettings, rows: int) -> float:
     return 0.5 * min(FEW_ROWS / rows, 1) if rows < 5 * FEW_ROWS else 0.0
 
 
-def _fit_head(head: Head, features: Features, train: Rows) -> Probe:
+def _fit_head(head: Head, features: FrozenFeatures, train: Rows) -> Probe:
     affordable = PROBE_VALUES // sum(features.widths)
     sample = train.where(np.random.default_rng(0).permutation(len(train.rows)) < affordable)
     x = features.take(sample.rows)

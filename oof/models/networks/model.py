@@ -5,13 +5,13 @@ from functools import partial
 from pathlib import Path
 
 from oof.arrays import Array
-from oof.models.networks.blueprint import source_of
-from oof.models.networks.features import Features, shard_rows, write_features
+from oof.models.networks.features import FrozenFeatures, shard_rows, write_features
 from oof.models.networks.fold import fit_network
 from oof.models.networks.heads import columns_covered
 from oof.models.networks.pixels import pixels_stage, statistics_stage
 from oof.models.networks.saved import predict_network
 from oof.models.networks.settings import NetworkSettings
+from oof.models.networks.spec import source_of
 from oof.models.networks.weights import weights_stage
 from oof.models.samples import Samples, TrainingSet
 from oof.store import Stage
@@ -61,7 +61,7 @@ class Network(NetworkSettings):
 
     def embeddings(self, samples: Samples) -> Array:
         """The frozen backbone's last features: (samples, width)."""
-        features = Features(samples.prepared["features"])
+        features = FrozenFeatures(samples.prepared["features"])
         return features.take(samples.positions)[:, -features.widths[-1] :]
 
     def _backbone_inputs(self) -> dict[str, object]:

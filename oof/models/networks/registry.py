@@ -8,7 +8,7 @@ from pathlib import Path
 from oof.errors import suggest
 
 ENGINE = "oof.models.networks.engine"
-KERAS = "keras.applications."
+KERAS, TIMM = "keras.applications.", "timm/"
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -49,15 +49,24 @@ def is_users(network: str) -> bool:
     return ":" in network
 
 
+def is_timm(network: str) -> bool:
+    return network.startswith(TIMM)
+
+
 def check_name(network: str) -> str:
-    if network.startswith(KERAS):
+    if is_timm(network):
+        if not find_spec("timm"):
+            raise ValueError(f"{network} needs timm; install outfold[timm]")
+        if not re.fullmatch(r"\w[\w.-]*", network.removeprefix(TIMM)):
+            raise ValueError(f"{network!r} is no name of timm's; write timm/NAME.TAG")
+    elif network.startswith(KERAS):
         known = [KERAS + name for name in _keras_applications()]
         if known and network not in known:
             raise ValueError(f"unknown network {network!r}; {suggest(network, known)}")
     elif network not in ARCHITECTURES and not is_users(network):
         raise ValueError(
-            f"unknown network {network!r} (others are written {KERAS}Name or module:function); "
-            + suggest(network, ARCHITECTURES)
+            f"unknown network {network!r} (others are written {TIMM}NAME, {KERAS}Name or "
+            "module:function); " + suggest(network, ARCHITECTURES)
         )
     return network
 

@@ -11,7 +11,7 @@ import numpy as np
 from oof.arrays import Array
 from oof.errors import OutfoldError
 from oof.models.networks.batches import mean_over_views
-from oof.models.networks.features import Features
+from oof.models.networks.features import FrozenFeatures
 from oof.models.networks.heads import Head
 from oof.models.networks.pixels import Pixels
 from oof.models.networks.probe import Probe
@@ -72,7 +72,7 @@ def predict_network(fitted: Path, samples: Samples) -> Array:
         pictures = (pixels[position] for position in samples.positions)
         logits.append(mean_over_views(run, pictures, card.tta, card.batch_size))
     if card.frozen_share:
-        probe, features = Probe.load(fitted / PROBE), Features(samples.prepared["features"])
+        probe, features = Probe.load(fitted / PROBE), FrozenFeatures(samples.prepared["features"])
         chunks = np.split(samples.positions, range(CHUNK, len(samples), CHUNK))
         logits.append(np.concatenate([probe.logits(features.take(rows)) for rows in chunks]))
     shares = [*card.shares, card.frozen_share][: len(logits)]

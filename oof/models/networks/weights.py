@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from oof.errors import OutfoldError
-from oof.models.networks.registry import ARCHITECTURES
+from oof.models.networks.registry import ARCHITECTURES, is_timm
 from oof.models.networks.settings import TrainingSettings
 from oof.store import Stage
 
@@ -20,27 +20,43 @@ def weights_stage(settings: TrainingSettings) -> Stage:
     source, known = settings.weights, ARCHITECTURES.get(settings.network)
     if source == "imagenet" and known and known.hub:
         source = known.hub
+    elif source == "imagenet" and is_timm(settings.network):
+        source = _timm_repository(settings.network)
     fallback: dict[str, object] = {"mean": known.mean, "std": known.std} if known else {}
     if isinstance(source, Path):
         if not source.is_file():
             raise OutfoldError(f"{source}: no such weights file")
         fallback = stated_normalisation(source.with_name("config.json")) or fallback
     inputs = {"weights": source, "normalisation": fallback}
-    title = f"weights for {settings.network}"
-    return Stage(
-        "weights", title, VERSION, inputs, partial(_fetch, source=source, normalisation=fallback)
-    )
+    whole = is_timm(settings.network)
+    fetch = partial(_fetch, source=source, normalisation=fallback, whole=whole)
+    inputs |= {"whole": True} if whole else {}
+    return Stage("weights", f"weights for {settings.network}", VERSION, inputs, fetch)
+
+
+def _timm_repository(network: str) -> str:
+    """A name with a tag is its repository's. Only timm knows the tag that a bare name means."""
+    if "." in network:
+        return network
+    from oof.models.networks.timm_engine.pretrained import pretrained_config
+
+    repository = pretrained_config(network).hf_hub_id
+    if not repository:
+        raise OutfoldError(f'{network} has no weights on Hugging Face; set weights = "none"')
+    return repository
 
 
 def in_backbone(tensor: str) -> bool:
     return not tensor.startswith(CLASSIFIERS) and not tensor.endswith("num_batches_tracked")
 
 
-def _fetch(out: Path, source: Path | str, normalisation: dict[str, object]) -> None:
+def _fetch(out: Path, source: Path | str, normalisation: dict[str, object], whole: bool) -> None:
     if isinstance(source, str) and "/" in source:
         config, source = _download(source, "config.json"), _download(source, "model.safetensors")
         normalisation = stated_normalisation(config) or normalisation
-    if isinstance(source, Path) and source.suffix == ".safetensors":
+    if isinstance(source, Path) and whole:
+        shutil.copyfile(source, out / "weights.safetensors")
+    elif isinstance(source, Path) and source.suffix == ".safetensors":
         _copy_backbone(source, out / "weights.safetensors")
     elif isinstance(source, Path):
         # Keras tells its formats apart by how the name ends.

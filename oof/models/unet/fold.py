@@ -10,8 +10,8 @@ import numpy as np
 from oof.arrays import Array
 from oof.data.masks import Masks
 from oof.metrics.masks import iou
-from oof.models.networks.blueprint import Blueprint
 from oof.models.networks.pixels import Pixels
+from oof.models.networks.spec import BackboneSpec
 from oof.models.networks.training import Rows, Training, close_fold
 from oof.models.samples import TrainingSet
 from oof.models.unet.batches import predicted_masks, training_batches
@@ -56,8 +56,8 @@ def fit_unet(out: Path, settings: UnetSettings, training: TrainingSet) -> None:
     assert masks is not None
     known = Rows(samples.positions, np.arange(len(masks)), training.groups)
     train, watched = known.split_for_early_stopping(name, settings)
-    blueprint = Blueprint.read(settings, samples.folder("statistics"), samples.folder("weights"))
-    learner, pixels = fresh(UnetLearner, blueprint, settings), Pixels(samples.prepared["pixels"])
+    spec = BackboneSpec.read(settings, samples.folder("statistics"), samples.folder("weights"))
+    learner, pixels = fresh(UnetLearner, spec, settings), Pixels(samples.prepared["pixels"])
     history = UnetTraining(out, name, learner, settings, pixels, train, watched, masks).run()
-    UnetCard.describe(settings, blueprint.shape[2]).write(out)
+    UnetCard.describe(settings, spec.shape[2]).write(out)
     close_fold(out, {"epochs": history})

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import ClassVar
 
 from oof.arrays import Array
-from oof.models.networks.blueprint import source_of
 from oof.models.networks.pixels import pixels_stage, statistics_stage
+from oof.models.networks.spec import source_of
 from oof.models.networks.weights import weights_stage
 from oof.models.samples import Samples, TrainingSet
 from oof.models.unet.fold import fit_unet

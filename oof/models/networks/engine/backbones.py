@@ -7,34 +7,34 @@ from functools import lru_cache
 import keras
 from keras import KerasTensor, layers
 
-from oof.models.networks.blueprint import Blueprint
 from oof.models.networks.engine.normalisation import normalised
 from oof.models.networks.engine.precision import building_in
 from oof.models.networks.engine.pretrained import load_network
 from oof.models.networks.registry import is_users
+from oof.models.networks.spec import BackboneSpec
 
 STAGES = 5
 
 
 @lru_cache(maxsize=1)
-def frozen_backbone(blueprint: Blueprint) -> tuple[keras.Model, list[int]]:
-    with building_in(blueprint.precision):
+def frozen_backbone(spec: BackboneSpec) -> tuple[keras.Model, list[int]]:
+    with building_in(spec.precision):
         keras.utils.set_random_seed(0)
-        image, pooled = backbone(blueprint)
+        image, pooled = backbone(spec)
         return keras.Model(image, joined(pooled)), [part.shape[-1] for part in pooled]
 
 
-def backbone(blueprint: Blueprint, freeze: int = 0) -> tuple[KerasTensor, list[KerasTensor]]:
+def backbone(spec: BackboneSpec, freeze: int = 0) -> tuple[KerasTensor, list[KerasTensor]]:
     """The input and each stage's pooled output, with the first `freeze` stages held fixed."""
-    network = load_network(blueprint)
-    if blueprint.pretrained and not is_users(blueprint.network):
+    network = load_network(spec)
+    if spec.pretrained and not is_users(spec.network):
         ends = stage_ends(network)[-STAGES:]
         # Where fewer stages can be told apart, as in NASNet, the last is still left to train.
         for end in (ends if freeze == STAGES else ends[:-1])[:freeze]:
             freeze_up_to(end, network)
         network = keras.Model(network.inputs[0], [end.output for end in ends])
-    image = keras.Input(blueprint.shape, name="image")
-    maps = keras.tree.flatten(network(normalised(image, blueprint, freeze)))
+    image = keras.Input(spec.shape, name="image")
+    maps = keras.tree.flatten(network(normalised(image, spec, freeze)))
     return image, [_pooled(each) for each in maps]
 
 

@@ -12,13 +12,13 @@ import keras
 from keras import layers
 
 from oof.arrays import Array
-from oof.models.networks.blueprint import Blueprint
 from oof.models.networks.engine.backbones import all_layers, backbone, joined
 from oof.models.networks.engine.losses import summed_loss
 from oof.models.networks.engine.precision import building_in
 from oof.models.networks.engine.short_maps import pad_short_maps
 from oof.models.networks.probe import Probe
 from oof.models.networks.settings import NetworkSettings, TrainingSettings
+from oof.models.networks.spec import BackboneSpec
 from oof.store import replacing
 
 
@@ -77,16 +77,16 @@ class HeadLearner(Learner):
     """A backbone with one dense layer on its pooled features."""
 
     def __init__(
-        self, blueprint: Blueprint, outputs: int, activation: str, settings: NetworkSettings
+        self, spec: BackboneSpec, outputs: int, activation: str, settings: NetworkSettings
     ) -> None:
         # Batch norm that never trains is a standardisation whose moments can be set.
         self._standardise = layers.BatchNormalization(
             center=False, scale=False, epsilon=0.0, trainable=False, dtype="float32"
         )
         self._dense = layers.Dense(outputs, kernel_initializer="zeros", dtype="float32")
-        with building_in(blueprint.precision):
-            keras.utils.set_random_seed(blueprint.seed)
-            image, pooled = backbone(blueprint, settings.freeze)
+        with building_in(spec.precision):
+            keras.utils.set_random_seed(spec.seed)
+            image, pooled = backbone(spec, settings.freeze)
             logits = self._dense(self._standardise(joined(pooled)))
         trained = keras.Model(image, logits)
         if settings.batch_norm == "frozen":

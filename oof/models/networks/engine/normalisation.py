@@ -8,19 +8,19 @@ from keras import KerasTensor, layers
 
 from oof.arrays import Array
 from oof.errors import OutfoldError
-from oof.models.networks.blueprint import Blueprint, Moments
 from oof.models.networks.registry import IMAGENET_MEAN, IMAGENET_STD, KERAS
+from oof.models.networks.spec import BackboneSpec, Moments
 
 
-def normalised(image: KerasTensor, blueprint: Blueprint, freeze: int = 0) -> KerasTensor:
+def normalised(image: KerasTensor, spec: BackboneSpec, freeze: int = 0) -> KerasTensor:
     bands, asked, own_scaling = (
-        blueprint.shape[2],
-        blueprint.asked,
-        scales_itself(blueprint.network),
+        spec.shape[2],
+        spec.asked,
+        scales_itself(spec.network),
     )
-    expected, blue_first = blueprint.expected or ((0.0,), (1.0,)), False
-    if blueprint.network.startswith(KERAS):
-        expected, blue_first = keras_normalisation(blueprint.network)
+    expected, blue_first = spec.expected or ((0.0,), (1.0,)), False
+    if spec.network.startswith(KERAS):
+        expected, blue_first = keras_normalisation(spec.network)
     if asked and {len(values) for values in asked} - {1, bands}:
         raise OutfoldError(f"mean and std need one number, or one for each of {bands} bands")
 
@@ -29,14 +29,14 @@ def normalised(image: KerasTensor, blueprint: Blueprint, freeze: int = 0) -> Ker
         mean, std = (np.resize(values, bands)[order or slice(None)] for values in asked)
     else:
         mean, std = (np.resize(values, bands) for values in expected)
-        if found := asked or blueprint.measured:
+        if found := asked or spec.measured:
             # Give each band the brightness and contrast of a photograph.
             gain = np.mean(IMAGENET_STD) / np.resize(found[1], bands)
             x = _rescaled(x, gain, np.mean(IMAGENET_MEAN) - gain * np.resize(found[0], bands))
     if order:
         x = keras.ops.take(x, order, axis=-1)
     x = _rescaled(x, 1 / std, -mean / std)
-    if own_scaling and blueprint.pretrained and bands != 3:
+    if own_scaling and spec.pretrained and bands != 3:
         # Its scaling is for three bands, so they are mixed as a widened first layer mixes them.
         x = (mix := layers.Dense(3, use_bias=False, trainable=not freeze, dtype="float32"))(x)
         mix.set_weights([widen(np.eye(3)[None, None], bands)[0, 0]])

@@ -9,10 +9,10 @@ from safetensors.numpy import load_file
 
 from oof import plugins
 from oof.errors import OutfoldError, some
-from oof.models.networks.blueprint import Blueprint
 from oof.models.networks.engine.applications import bare
 from oof.models.networks.engine.normalisation import scales_itself, widen
 from oof.models.networks.registry import ARCHITECTURES, ENGINE, KERAS, is_users
+from oof.models.networks.spec import BackboneSpec
 from oof.models.networks.weights import in_backbone
 
 TIMM_NAMES = {
@@ -25,12 +25,12 @@ TIMM_NAMES = {
 }
 
 
-def load_network(blueprint: Blueprint) -> keras.Model:
+def load_network(spec: BackboneSpec) -> keras.Model:
     """The network alone: it takes normalised pictures and gives a map of features."""
-    name, shape, file = blueprint.network, blueprint.shape, blueprint.weights
+    name, shape, file = spec.network, spec.shape, spec.weights
     # Published weights are for three bands; a user's own are for what the user's function builds.
-    adapts = blueprint.pretrained and shape[2] != 3 and not is_users(name)
-    model = _build(name, (*shape[:2], 3) if adapts else shape, blueprint.pretrained and not file)
+    adapts = spec.pretrained and shape[2] != 3 and not is_users(name)
+    model = _build(name, (*shape[:2], 3) if adapts else shape, spec.pretrained and not file)
     if file and file.suffix == ".safetensors":
         load_timm(model, file, name)
     elif file:

@@ -6,19 +6,19 @@ import keras
 from keras import KerasTensor, layers
 
 from oof.errors import OutfoldError
-from oof.models.networks.blueprint import Blueprint
 from oof.models.networks.engine.backbones import freeze_up_to
 from oof.models.networks.engine.learner import batch_norms
 from oof.models.networks.engine.normalisation import normalised
 from oof.models.networks.engine.pretrained import load_network
+from oof.models.networks.spec import BackboneSpec
 from oof.models.unet.settings import PLAIN, UnetSettings
 
 
-def unet(blueprint: Blueprint, s: UnetSettings) -> tuple[KerasTensor, list[KerasTensor]]:
+def unet(spec: BackboneSpec, s: UnetSettings) -> tuple[KerasTensor, list[KerasTensor]]:
     """The input, and the logits of the pixels and, with a classifier, of the whole image."""
-    image = keras.Input(blueprint.shape, name="image")
-    x = normalised(image, blueprint, s.freeze)
-    *skips, deepest = _plain_maps(x, s) if s.network == PLAIN else _backbone(blueprint, s)(x)
+    image = keras.Input(spec.shape, name="image")
+    x = normalised(image, spec, s.freeze)
+    *skips, deepest = _plain_maps(x, s) if s.network == PLAIN else _backbone(spec, s)(x)
     x = _step(deepest, s.width << len(skips), s, s.dilation)
     whole = []
     if s.classifier:
@@ -42,14 +42,14 @@ def _plain_maps(x: KerasTensor, s: UnetSettings) -> list[KerasTensor]:
     return [*maps, x]
 
 
-def _backbone(blueprint: Blueprint, s: UnetSettings) -> keras.Model:
+def _backbone(spec: BackboneSpec, s: UnetSettings) -> keras.Model:
     """The network as far as `depth` halvings, giving its last map at each resolution."""
-    network, last = load_network(blueprint), {}
+    network, last = load_network(spec), {}
     for operation in network.operations[1:]:
         shape = list(getattr(operation.output, "shape", ()))
         if len(shape) == 4 and shape[1] > 1 and not isinstance(operation, layers.ZeroPadding2D):
             # Unpadded convolutions shave the map, so a halving is anything near one.
-            halvings = math.floor(math.log2(blueprint.shape[0] / shape[1]) + 0.3)
+            halvings = math.floor(math.log2(spec.shape[0] / shape[1]) + 0.3)
             last[halvings] = operation
     ends = [end for halvings, end in last.items() if halvings <= s.depth]
     if s.depth not in last or len(ends) < 2:

@@ -3,10 +3,10 @@
 import keras
 from keras import layers
 
-from oof.models.networks.blueprint import Blueprint
 from oof.models.networks.engine.learner import Learner
 from oof.models.networks.engine.losses import Loss
 from oof.models.networks.engine.precision import building_in
+from oof.models.networks.spec import BackboneSpec
 from oof.models.unet.engine.architecture import unet
 from oof.models.unet.engine.fused import fuse_batch_norms
 from oof.models.unet.engine.losses import mask_loss, presence_loss
@@ -20,10 +20,10 @@ class UnetLearner(Learner):
     is in some doubt, where a cap keeps it whole or blanks it.
     """
 
-    def __init__(self, blueprint: Blueprint, settings: UnetSettings) -> None:
-        with building_in(blueprint.precision):
-            keras.utils.set_random_seed(blueprint.seed)
-            image, logits = unet(blueprint, settings)
+    def __init__(self, spec: BackboneSpec, settings: UnetSettings) -> None:
+        with building_in(spec.precision):
+            keras.utils.set_random_seed(spec.seed)
+            image, logits = unet(spec, settings)
         parts = [layers.Activation("sigmoid", dtype="float32")(each) for each in logits]
         plain = keras.Model(image, layers.Minimum()(parts) if settings.classifier else parts[0])
         fuse_batch_norms(plain)

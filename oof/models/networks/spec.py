@@ -5,8 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from oof import plugins
-from oof.models.networks.registry import KERAS, is_users
+from oof.arrays import Array
+from oof.errors import OutfoldError
+from oof.models.networks.registry import IMAGENET_MEAN, IMAGENET_STD, KERAS, is_users
 from oof.models.networks.settings import TrainingSettings
 from oof.models.networks.weights import NORMALISATION
 
@@ -15,8 +19,8 @@ Moments = tuple[tuple[float, ...], tuple[float, ...]]  # the mean and spread of 
 
 
 @dataclass(frozen=True)
-class Blueprint:
-    """Hashable, so that a worker keeps the model it built for as long as the blueprint holds."""
+class BackboneSpec:
+    """Hashable, so that a worker keeps the model it built for as long as the spec holds."""
 
     network: str
     source: str | None  # as `source_of` gives it
@@ -28,6 +32,7 @@ class Blueprint:
     measured: Moments | None  # that of images which are not 8-bit colour
     precision: str
     seed: int
+    own_weights: bool = False  # the recipe names them, so they may not fit the network
 
     @classmethod
     def read(cls, settings: TrainingSettings, statistics: Path, weights: Path) -> Self:
@@ -44,7 +49,24 @@ class Blueprint:
             measured=_moments(facts),
             precision=settings.precision,
             seed=settings.seed,
+            own_weights=settings.weights != "imagenet",
         )
+
+    def scaling(self, expected: Moments, scales_itself: bool = False) -> tuple[Array, Array]:
+        """The scale and offset of each band that take pixels in 0..1 to what the weights expect."""
+        bands, asked = self.shape[2], self.asked
+        if asked and {len(values) for values in asked} - {1, bands}:
+            raise OutfoldError(f"mean and std need one number, or one for each of {bands} bands")
+        overruled = asked and not scales_itself
+        mean, std = (
+            np.resize(each, bands) for each in (asked if asked and overruled else expected)
+        )
+        gain, shift = np.ones(bands), np.zeros(bands)
+        if not overruled and (found := asked or self.measured):
+            # Give each band the brightness and contrast of a photograph.
+            gain = np.mean(IMAGENET_STD) / np.resize(found[1], bands)
+            shift = np.mean(IMAGENET_MEAN) - gain * np.resize(found[0], bands)
+        return gain / std, (shift - mean) / std
 
 
 def source_of(settings: TrainingSettings) -> str | None:

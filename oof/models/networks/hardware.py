@@ -1,0 +1,52 @@
+"""Which device and precision an engine uses, and what it says when it cannot."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+from oof import devices
+from oof.errors import OutfoldError
+
+log = logging.getLogger("outfold")
+OUT_OF_MEMORY = ("OutOfMemoryError", "ResourceExhaustedError")  # PyTorch's and TensorFlow's
+
+
+def choose_precision(asked: str, framework: str, gpu: str | None) -> str:
+    """The precision for a recipe's `precision` on this machine. `gpu` is the card's name."""
+    if asked == "auto":
+        asked = "float16" if gpu else "bfloat16" if devices.cpu_has_bfloat16() else "float32"
+    _log_once(f"Worker {os.getpid()}: {framework} on {gpu or 'the CPU'} in {asked}")
+    return asked
+
+
+def refuse_unusable_gpu(framework: str, gpu: str | None, fix: str) -> None:
+    if not gpu and devices.visible_gpus() and devices.installed_gpus():
+        raise OutfoldError(
+            f"this machine has a GPU that {framework} cannot use; {fix}, or set "
+            "CUDA_VISIBLE_DEVICES=-1 to train on the CPU"
+        )
+
+
+@contextmanager
+def naming_batch_size(name: str, batch_size: int) -> Iterator[None]:
+    """Turns a framework's lack of memory into a message with the fix."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__name__ not in OUT_OF_MEMORY:
+            raise
+        raise OutfoldError(
+            f"{name}: the device is out of memory; lower `batch_size` (now {batch_size}) or `size`"
+        ) from None
+
+
+def gist(error: Exception) -> str:
+    """A framework's message, on one line."""
+    return " ".join(str(error).split())[:200]
+
+
+@cache
+def _log_once(line: str) -> None:
+    log.info(line)

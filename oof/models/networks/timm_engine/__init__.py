@@ -1,0 +1,1 @@
+"""Everything that touches PyTorch. Only a running stage imports this package."""
