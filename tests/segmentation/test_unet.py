@@ -15,8 +15,8 @@ from ensemble.pipeline.options import Options
 from oof.data.masks import Masks
 from oof.data.run_length import encode
 from oof.errors import OutfoldError
-from oof.models.networks.spec import BackboneSpec
 from oof.models.networks.engine.learner import Learner
+from oof.models.networks.spec import BackboneSpec
 from oof.models.networks.views import VIEWS
 from oof.models.unet import Unet
 from oof.models.unet.batches import predicted_masks, training_batches

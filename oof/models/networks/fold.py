@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from oof.models.networks.features import FrozenFeatures
 from oof.models.networks.heads import Head, head_for
@@ -69,4 +70,8 @@ def _fit_head(head: Head, features: FrozenFeatures, train: Rows) -> Probe:
     affordable = PROBE_VALUES // sum(features.widths)
     sample = train.where(np.random.default_rng(0).permutation(len(train.rows)) < affordable)
     x = features.take(sample.rows)
-    return fit_probe(x, features.widths, sample.y, head.target, sample.groups)
+    import scipy.optimize  # noqa: F401  its own BLAS must be loaded to be limited
+
+    # NumPy's and SciPy's threads would spin against each other between the many small products.
+    with threadpool_limits(1):
+        return fit_probe(x, features.widths, sample.y, head.target, sample.groups)

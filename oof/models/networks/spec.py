@@ -57,10 +57,8 @@ class BackboneSpec:
         bands, asked = self.shape[2], self.asked
         if asked and {len(values) for values in asked} - {1, bands}:
             raise OutfoldError(f"mean and std need one number, or one for each of {bands} bands")
-        overruled = asked and not scales_itself
-        mean, std = (
-            np.resize(each, bands) for each in (asked if asked and overruled else expected)
-        )
+        overruled = None if scales_itself else asked
+        mean, std = (np.resize(each, bands) for each in (overruled or expected))
         gain, shift = np.ones(bands), np.zeros(bands)
         if not overruled and (found := asked or self.measured):
             # Give each band the brightness and contrast of a photograph.
