@@ -1,18 +1,25 @@
-"""Segmentation's second level at the scale of TGS Salt, on simulated probabilities.
+"""Segmentation at the scale of TGS Salt.
 
 python benchmarks/segmentation.py search    the search against scoring every image again
-python benchmarks/segmentation.py memory    five outside models and 18,000 test images
+python benchmarks/segmentation.py memory    five imported models and 18,000 test images
+python benchmarks/segmentation.py salt [RECIPE [OPTION...]]    a recipe on $OUTFOLD_DATA/salt
+
+The first two use simulated probabilities. RECIPE is salt-small by default, and the options are
+those of `outfold submit`. Its work is kept in outfold-work/RECIPE.
 """
 
+import shutil
+import subprocess
 import sys
 import tempfile
 import time
+import tomllib
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from common import OUTFOLD, timed_process
+from common import OUTFOLD, data_folder, timed_process
 from PIL import Image
 from scipy.ndimage import zoom
 from scipy.special import expit
@@ -98,5 +105,16 @@ def measure_memory(train=4000, test=18_000, models=5):
             print(f"{title:10} {seconds:6.1f} s  {peak:.2f} GB")
 
 
+def run_salt(name="salt-small", *options):
+    home, data = Path("outfold-work", name), data_folder().resolve() / "salt"
+    home.mkdir(parents=True, exist_ok=True)
+    recipe = Path(shutil.copy(Path(__file__).parents[1] / "recipes" / f"{name}.toml", home))
+    stated = tomllib.loads(recipe.read_text())["data"]
+    keys = ("labels", "images", "test_images", "metadata", "sample_submission")
+    paths = [f"--set=data.{key}='{data / stated[key]}'" for key in keys]
+    submit = [*OUTFOLD, "submit", recipe, "-o", home / "submission.csv", *paths, *options]
+    sys.exit(subprocess.call(submit))
+
+
 if __name__ == "__main__":
-    {"search": time_search, "memory": measure_memory}[sys.argv[1]]()
+    {"search": time_search, "memory": measure_memory, "salt": run_salt}[sys.argv[1]](*sys.argv[2:])

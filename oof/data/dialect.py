@@ -68,7 +68,7 @@ def _aligned(rows: Sequence[list[str]]) -> bool:
     """Whether spaces separate columns, as numpy.savetxt writes them, and are not within ids."""
     if len({len(cells) for cells in rows}) != 1 or len(rows[0]) < 2:
         return False
-    rows = rows[1:] or rows
+    rows = rows if ANY_NUMBER.fullmatch(rows[0][-1]) else rows[1:] or rows  # below a header
     first = [cells[0] for cells in rows]
     starts_a_row = len(set(first)) == len(first) or all(map(ANY_NUMBER.fullmatch, first))
     return starts_a_row and all(ANY_NUMBER.fullmatch(cells[-1]) for cells in rows)

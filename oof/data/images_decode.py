@@ -76,7 +76,7 @@ def read_size(path: Path) -> Size:
         if dicom.is_dicom(path, start := _start(path)):
             return dicom.dicom_size(path)
         if start[:2] in tiff.MARKS:
-            return decode(path).pixels.shape[:2]
+            return tiff.tiff_size(path)
         with Image.open(path) as image:
             sideways = image.getexif().get(ORIENTATION) in SIDEWAYS
             return image.size if sideways else image.size[::-1]

@@ -127,7 +127,7 @@ def _drawing(path: Path, layers: _Layers, fix: str = FIX) -> _Drawing:
     if alpha is not None:
         shown = values[alpha > 0.5]
         if not shown.size:  # some tools leave alpha at 0 under a mask that the colours hold
-            if np.ptp(values) == 0:
+            if len(_distinct(values)) != 2:
                 return _Drawing(alpha > 0.5)
         elif len(_distinct(shown)) == 2 and shown.min() == 0:
             values = values * (alpha > 0.5)

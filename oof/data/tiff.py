@@ -1,5 +1,6 @@
 """TIFF files, with every band and every bit."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -7,9 +8,13 @@ import numpy as np
 
 from oof.arrays import Array
 from oof.data.optional import MissingReader
-from oof.data.picture import ORIENTATION, Picture, refuse_too_large, upright
+from oof.data.picture import ORIENTATION, SIDEWAYS, Picture, refuse_too_large, upright
 
 MARKS = (b"II", b"MM")
+GDAL_NODATA = 42113
+
+# tifffile's own reading of that tag warns at, and drops, the usual mark for float32.
+logging.getLogger("tifffile").addFilter(lambda record: "GDAL_NODATA" not in record.getMessage())
 
 
 def read_tiff(path: Path) -> Picture | None:
@@ -33,7 +38,16 @@ def read_tiff(path: Path) -> Picture | None:
             raise ValueError("its pages differ in their type of number")
         pixels = bands[0] if len(bands) == 1 else np.dstack(bands)
         pixels = upright(pixels, page.tags.valueof(ORIENTATION, 1))
-        return Picture(pixels, no_data=_no_data(pixels, page.nodata))
+        return Picture(pixels, no_data=_no_data(pixels, _mark(page)))
+
+
+def tiff_size(path: Path) -> tuple[int, int]:
+    import tifffile
+
+    with tifffile.TiffFile(path) as tiff:
+        page = tiff.pages.first
+        height, width = page.imagelength, page.imagewidth
+        return (width, height) if page.tags.valueof(ORIENTATION) in SIDEWAYS else (height, width)
 
 
 def misread_by_release(path: Path) -> bool:
@@ -44,7 +58,7 @@ def misread_by_release(path: Path) -> bool:
 
     try:
         with tifffile.TiffFile(path) as tiff:
-            paged, marked = len(_layers(tiff)) > 1, tiff.pages.first.nodata != 0
+            paged, marked = len(_layers(tiff)) > 1, _mark(tiff.pages.first) != 0
         picture = read_tiff(path) if marked else None
     except (ValueError, OSError):
         return False  # reading it for training reports the cause
@@ -66,8 +80,15 @@ def _bands(series: Any) -> Array:
     return pixels.reshape(*pixels.shape[:2], -1)
 
 
+def _mark(page: Any) -> float:
+    return float(page.tags.valueof(GDAL_NODATA) or 0)
+
+
 def _no_data(pixels: Array, mark: float) -> Array | None:
-    """tifffile gives 0 for a file with no mark, and a mark of 0 needs no care: it is black."""
+    """A mark of 0 needs no care, as it is black."""
     if mark == 0:
         return None
-    return np.isnan(pixels) if np.isnan(mark) else pixels == pixels.dtype.type(mark)
+    if pixels.dtype.kind != "f":
+        return pixels == mark
+    # The mark is text, and is often rounded.
+    return np.isclose(pixels, np.float64(mark), rtol=1e-5, atol=0, equal_nan=True)

@@ -54,6 +54,7 @@ def save_masks(folder, masks):
     return folder
 
 
+@pytest.mark.slow
 def test_the_second_level_beats_its_models_and_exports(survey):
     survey.bring_noisy("first").bring_noisy("second", suffix=".png")
     survey.bring("useless", lambda mask, rng: rng.random(mask.shape))
