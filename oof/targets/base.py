@@ -155,6 +155,8 @@ def indicators(source: object, rows: int, labels: int) -> Array:
 def read_flags(sheet: Sheet, columns: Sequence[str]) -> Array:
     """Columns of 0 and 1, or of soft labels. A rare count above 1 is a repeated tag, and a yes."""
     values = sheet.numbers(columns)
+    if (np.abs(values) == 1).all():  # -1 is a no where there is no 0
+        values = np.maximum(values, 0)
     whole = values == np.round(values)
     fits = (values >= 0) & ((values <= 1) | whole.all())
     sheet.require(fits, columns, NOT_A_FLAG)

@@ -143,7 +143,7 @@ def guess_targets(sheet: Sheet, other: Sequence[object]) -> list[str]:
     rest = [column for column in rest if not PREDICTED.match(column)]
     marked = [column for column in rest if TRUTH_AFFIX.search(column)]
     named = [column for column in rest if TARGET_NAME.fullmatch(column)]
-    flags = [column for column in rest if _is_flag(sheet, column)]
+    flags = [column for column in rest if is_flag(sheet, column)]
     for choice in (marked, named if len(named) == 1 else [], flags, rest if len(rest) == 1 else []):
         if choice:
             return choice
@@ -153,11 +153,14 @@ def guess_targets(sheet: Sheet, other: Sequence[object]) -> list[str]:
     )
 
 
-def _is_flag(sheet: Sheet, column: str) -> bool:
-    """Mostly 0 or 1, so that a stray cell is reported and does not hide its column."""
-    return bool(
-        (~np.isin(sheet.parse([column]), (0, 1))).sum() <= max(len(sheet) // 20, len(sheet) > 4)
-    )
+def is_flag(sheet: Sheet, column: str, or_unknown: bool = False) -> bool:
+    """Mostly 0 or 1, so that a stray cell is reported and does not hide its column.
+    `or_unknown` also admits blanks and -1."""
+    values = sheet.parse([column])[:, 0]
+    fits = np.isin(values, (0, 1))
+    if or_unknown and fits.any() and not fits.all():
+        fits |= (values == -1) | (np.array(sheet.text(column)) == "")
+    return bool((~fits).sum() <= max(len(sheet) // 20, len(sheet) > 4))
 
 
 def _folder_sheet(folder: Path) -> Sheet:

@@ -1,0 +1,126 @@
+"""Which rows must share a fold: those of one patient, say, or with the same image."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from oof.arrays import Array
+from oof.data.names import encode
+from oof.data.sheet import MISSING, Sheet
+from oof.spelling import canonical, respelt
+
+PLACEHOLDERS = {*MISSING, "unknown", "unk", "missing", "<na>", "#n/a", "?", "-", "--"}
+DOMINANT = 10  # a group this many times the size of the next is taken for a placeholder
+
+_SOURCES = (
+    "patient|subject|participant|person|individual|user|driver|animal|lesion|study|exam|case"
+    "|series|scan|slide|video|clip|sequence|session|house"
+)
+_NUMBERED = r"[\W_]?(instance)?[\W_]?(u?id|no|nr|num|number|name|code)"
+# From the surest kind of name down, each with the fewest values that such a column must hold.
+GROUP_NAMES = [
+    (re.compile(rf"(?i)(.*[\W_])?({_SOURCES}){_NUMBERED}|patient|subject|pid"), 3),
+    (re.compile(rf"(?i)({_SOURCES})|(group|site)({_NUMBERED})?"), 5),
+    (re.compile(r".+([\W_](?i:u?id)|[a-z]U?I[dD])"), 20),
+]
+
+
+@dataclass(frozen=True)
+class Link:
+    """Rows with the same code should share a fold, though the recipe names no such group."""
+
+    name: str  # for messages, as in "identical images"
+    rows: Array  # a row may be listed several times
+    codes: Array
+
+
+def group_key(cell: str) -> str:
+    """The same for P17 and p17, and for 17, 017 and 17.0."""
+    key = canonical(cell.strip())
+    return (key.lstrip("0") or "0") if key.isdigit() else key
+
+
+def placeholders(cells: Sequence[str]) -> list[str]:
+    """The values that seem to stand for "unknown", and not for one group."""
+    spelling = {group_key(cell): cell for cell in dict.fromkeys(cells)}
+    counts = Counter(respelt(cells, group_key))
+    words = PLACEHOLDERS
+    if len(negative := {key for key in counts if key.startswith("-")} - words) == 1:
+        words = words | negative
+    found = [key for key, count in counts.items() if key in words and (count > 1 or not key)]
+    sizes = [(key, count) for key, count in counts.most_common() if key not in found]
+    if len(sizes) > 5 and sizes[0][1] >= max(DOMINANT * sizes[1][1], len(cells) / 20):
+        found.append(sizes[0][0])
+    return [spelling[key] for key in found]
+
+
+def group_names(cells: Sequence[str], ungrouped: Collection[str], prefix: str = "") -> list[str]:
+    """One name for each group. A row whose cell is in `ungrouped` is a group of its own."""
+    keys, alone = respelt(cells, group_key), set(map(group_key, ungrouped))
+    if not alone:
+        return keys
+    return [f"\n{prefix}{row}" if key in alone else key for row, key in enumerate(keys)]
+
+
+def likely_groups(sheet: Sheet, columns: Iterable[str], unsure: bool = True) -> list[str]:
+    """The columns that look like groups, the best first: patients come before their studies.
+
+    `unsure` admits any name that ends in "id".
+    """
+    ranks = {}
+    for column in columns:
+        kinds = GROUP_NAMES if unsure else GROUP_NAMES[:-1]
+        kind = next((n for n, (name, _) in enumerate(kinds) if name.fullmatch(column)), None)
+        if kind is None:
+            continue
+        cells = sheet.text(column)
+        sizes = np.bincount(encode(group_names(cells, unknown := placeholders(cells))))
+        named = len(set(cells)) - len(unknown)
+        even = kind == 0 or 3 * sizes.max() <= len(cells)  # or else it is a category
+        if sizes.max() > 1 and named >= kinds[kind][1] and even:
+            ranks[column] = (kind, len(sizes))
+    return sorted(ranks, key=ranks.__getitem__)
+
+
+def guess_group(sheet: Sheet, columns: Iterable[str], classes: Array | None) -> str | None:
+    """`classes` numbers each row's class. A column that holds each class whole is no group."""
+    for column in likely_groups(sheet, columns):
+        if classes is None:
+            return column
+        if len(set(zip(sheet.text(column), classes.tolist(), strict=True))) > len(set(classes)):
+            return column
+    return None
+
+
+def column_link(name: str, cells: Sequence[str]) -> Link:
+    codes = encode(group_names(cells, placeholders(cells)))
+    return Link(f"rows with the same {name!r}", np.arange(len(cells)), codes)
+
+
+def image_link(rows: Array, digests: Sequence[str], k: int) -> Link:
+    """A picture in more rows than a fold holds is a blank, and links nothing."""
+    codes = encode(digests)
+    counts = np.bincount(codes)[codes]
+    repeated = (counts > 1) & (counts <= len(codes) / k)
+    return Link("identical images", rows[repeated], codes[repeated])
+
+
+def joined(count: int, groups: Array | None, links: Sequence[Link]) -> Array | None:
+    """The groups of `count` rows, with any that a link joins made one."""
+    if not (links := [link for link in links if len(link.rows)]):
+        return groups
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    units = np.arange(count) if groups is None else groups
+    starts, ends = [], []
+    for link in links:
+        _, first, which = np.unique(link.codes, return_index=True, return_inverse=True)
+        starts.append(units[link.rows])
+        ends.append(starts[-1][first[which]])
+    edges = np.concatenate(starts), np.concatenate(ends)
+    graph = coo_array((np.ones(len(edges[0])), edges), shape=(count, count))
+    return encode(connected_components(graph, directed=False)[1][units].tolist())
