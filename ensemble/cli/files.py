@@ -5,12 +5,15 @@ from typing import Any
 
 import click
 
-from ensemble.cli.root import PATH
-from oof.errors import OutfoldError
+from ensemble.cli.root import PATH, force_option
 
 id_option = click.option("--id", help="The id column. Default: guessed.")
 target_option = click.option("--target", multiple=True, help="A target column. Default: guessed.")
-group_option = click.option("--group", help="Rows that share this column stay in one fold.")
+unknown_option = click.option("--unknown", multiple=True, help="A target cell that is no answer.")
+group_option = click.option(
+    "--group", help="Rows that share this column stay in one fold. Default: guessed."
+)
+no_group_option = click.option("--no-group", is_flag=True, help="Look for no group column.")
 task_option = click.option("--task", help="The kind of task. Default: guessed.")
 
 
@@ -33,20 +36,30 @@ def demo(folder: Path, task: str) -> None:
 @click.option("--oof", type=PATH, multiple=True, help="Out-of-fold predictions: a quoted glob.")
 @click.option("--test", type=PATH, multiple=True, help="Their test predictions: a quoted glob.")
 @click.option("--order", type=click.Choice(["train", "fold"]), help="Of arrays without ids.")
-@click.option("--metric")
+@click.option("--metadata", type=PATH, multiple=True, help="A file with further columns, by id.")
+@click.option("--metric", help="The competition's metric. Default: one that suits the sample.")
+@click.option(
+    "--preset",
+    type=click.Choice(["fast", "best"]),
+    help="Frozen backbones, or fine-tuned ones too. Default: fast, where timm is installed.",
+)
 @id_option
 @target_option
+@unknown_option
 @group_option
+@no_group_option
 @task_option
-def init(output: Path, **given: Any) -> None:
+@force_option
+def init(output: Path, force: bool, **given: Any) -> None:
     """Write a starting recipe from your files."""
     from ensemble.commands.starter import Starter
+    from oof.store import Output
 
-    if output.exists():
-        raise OutfoldError(f"{output}: already exists; delete it, or name another file with -o")
+    labels = [given["labels"]] if given["labels"] else []
+    recipe = Output(output, "recipe", force, [*labels, *given["oof"], *given["test"]])
     text = Starter(output, **given).text()
-    output.parent.mkdir(parents=True, exist_ok=True)
-    output.write_text(text, encoding="utf-8")
+    with recipe.writing() as draft:
+        draft.write_text(text, encoding="utf-8")
     click.echo(f"{text}\nWrote {output}. Check the guesses, then: outfold board {output}")
 
 
@@ -55,21 +68,22 @@ def init(output: Path, **given: Any) -> None:
 @click.option("-o", "--output", type=PATH, required=True)
 @id_option
 @target_option
+@unknown_option
 @task_option
 @click.option("-k", type=int, default=5, show_default=True, help="The number of folds.")
 @group_option
+@no_group_option
+@click.option("--ungrouped", multiple=True, help="A value of the group column that means none.")
 @click.option("--group-overlaps", is_flag=True, help="Keep overlapping images in one fold.")
-@click.option("--images", type=PATH, multiple=True, help="Default: below the labels' folder.")
+@click.option("--images", type=PATH, multiple=True, help="Default: beside the labels.")
 @click.option("--stratify", multiple=True, help="Balance this column too; numbers go in tenths.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @click.option("--force", is_flag=True, help="Replace other folds in the output file.")
-def folds(labels: Path, output: Path, id: str | None, **given: Any) -> None:
+def folds(output: Path, force: bool, **given: Any) -> None:
     """Save stratified folds as id,fold."""
-    from ensemble.commands.folding import make_registry
-    from oof.data.files import refuse_overwriting
+    from ensemble.commands.folding import FoldMaker
 
-    refuse_overwriting(output, [labels])
-    click.echo(make_registry(labels, output, id, **given))
+    click.echo(FoldMaker(**given).write(output, force))
 
 
 @click.command()

@@ -1,64 +1,125 @@
-"""A fold registry from a labels file alone, and a view of its balance."""
+"""A fold file from a labels file alone, and a view of its balance."""
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from ensemble.commands.checking import read_any_truth
+from ensemble.commands.guessing import Guess, guess_labels, nearby
+from ensemble.commands.guessing.metadata import group_column
 from oof.arrays import Array
+from oof.data.files import read_sheet
 from oof.data.metadata import Metadata
-from oof.data.names import locate
-from oof.errors import OutfoldError
+from oof.data.names import encode
+from oof.errors import OutfoldError, some
 from oof.folds import registry
+from oof.folds.constraints import Constraints
 from oof.folds.counts import balance_table
-from oof.folds.splitters import split
-from oof.targets.labels import Labels
+from oof.folds.groups import Link, group_names, image_link, placeholders, refuse_placeholders
+from oof.store import Output
+from oof.store.keys import digest_files
+from oof.store.outputs import refuse_inputs
 
 log = logging.getLogger("outfold")
 
 
-def make_registry(
-    path: Path,
-    output: Path,
-    id_column: str | None,
-    target: Sequence[str],
-    task: str | None,
-    k: int,
-    group: str | None,
-    group_overlaps: bool,
-    images: Sequence[Path],
-    stratify: Sequence[str],
-    seed: int,
-    force: bool,
-) -> str:
-    """Write the folds, and return their balance in words."""
-    labels = Labels.open(path, id_column, target, [group, *stratify])
-    kind, listed, _ = read_any_truth(labels, task)
-    truth, metadata = listed.by_id(), Metadata([labels.sheet], labels.id)
-    groups = metadata.groups(group, truth.ids) if group else None
-    if group_overlaps:
-        folders = images or [path if path.is_dir() else path.parent]
-        groups = _with_overlaps(kind.images_of(truth.ids, folders), groups)
-    strata = [
-        truth.target.strata(truth.y),
-        *(metadata.strata(name, truth.ids) for name in stratify),
-    ]
-    folds = split(np.hstack(strata), k, groups, seed)
-    name = registry.fingerprint(truth.ids, folds)
-    if (
-        output.is_file()
-        and output.stat().st_size
-        and not force
-        and _saved_fingerprint(output, labels.id) != name
-    ):
-        raise OutfoldError(
-            f"{output}: it holds other folds, which tables may rely on; name another file, or "
-            "pass --force"
+@dataclass(frozen=True)
+class FoldMaker:
+    """Its fields are the options of `folds`."""
+
+    labels: Path
+    id: str | None = None
+    target: Sequence[str] = ()
+    unknown: Sequence[str] = ()
+    task: str | None = None
+    k: int = 5
+    group: str | None = None
+    no_group: bool = False
+    ungrouped: Sequence[str] = ()
+    group_overlaps: bool = False
+    images: Sequence[Path] = ()
+    stratify: Sequence[str] = ()
+    seed: int = 0
+
+    def write(self, output: Path, force: bool = False) -> str:
+        """Write the folds, and return their balance in words."""
+        refuse_inputs(output, [self.labels])
+        guess = self._guess()
+        listed, order = guess.truth, guess.truth.id_order()
+        truth, metadata = listed.take(order), Metadata([guess.sheet], guess.labels.id)
+        groups = self._groups(guess, metadata, truth.ids)
+        if self.group_overlaps:
+            folders = self.images or [self.labels if self.labels.is_dir() else self.labels.parent]
+            groups = _with_overlaps(guess.task.images_of(truth.ids, folders), groups)
+        strata = [metadata.strata(name, truth.ids) for name in self.stratify]
+        strata.insert(0, truth.target.strata(truth.y))
+        links = [] if self.group_overlaps else self._identical_images(guess, truth.ids)
+        folds = Constraints(np.hstack(strata), groups, links).split(self.k, self.seed)
+
+        name = registry.fingerprint(truth.ids, folds)
+        saved = _saved_fingerprint(output, guess.labels.id)
+        if saved not in (None, name) and not force:
+            raise OutfoldError(
+                f"{output}: it holds other folds, which tables may rely on; name another file, or "
+                "pass --force"
+            )
+        with Output(output, "fold file", force or saved == name).writing() as draft:
+            registry.write_registry(draft, listed.ids, folds[np.argsort(order)])
+        return f"{balance_table(truth, folds)}\nWrote {output}, fingerprint {name}"
+
+    def _guess(self) -> Guess:
+        sample, test_rows = (
+            path and read_sheet(path, self.id)
+            for path in (nearby.sample(self.labels), nearby.test_rows(self.labels))
         )
-    registry.write_registry(output, listed.ids, folds[locate(listed.ids, truth.ids)])
-    return f"{balance_table(truth, folds)}\nWrote {output}, fingerprint {name}"
+        return guess_labels(
+            self.labels,
+            self.id,
+            self.target,
+            self.task,
+            sample=sample,
+            test_rows=test_rows,
+            unknown=self.unknown,
+            other=[name for name in (self.group, *self.stratify) if name],
+        )
+
+    def _groups(self, guess: Guess, metadata: Metadata, ids: list[str]) -> Array | None:
+        column = None if self.no_group else self.group or group_column(guess)
+        if not column or (not self.group and column in self.stratify):
+            return None
+        sheet, ungrouped = metadata.column(column, ids), list(self.ungrouped)
+        if self.group:
+            refuse_placeholders(sheet, column, ungrouped or None, "--ungrouped")
+        else:
+            log.info(f"Keeping rows with the same {column!r} in one fold; --no-group does not")
+            if ungrouped := ungrouped or placeholders(sheet.text(column)):
+                log.info(f"Each row with {some(ungrouped)} there is a group of its own")
+        return encode(group_names(sheet.text(column), ungrouped))
+
+    def _identical_images(self, guess: Guess, ids: list[str]) -> list[Link]:
+        """Among the images that are named, or else among those found beside the labels."""
+        in_classes = self.labels.is_dir() and not guess.truth.masks
+        found = [self.labels] if in_classes else nearby.train_images(self.labels)
+        images: list[list[Path]] = []
+        with suppress(*([] if self.images else [OutfoldError])):
+            images = guess.task.images_of(ids, self.images or found) if self.images or found else []
+        if not images:
+            return []
+        rows = np.repeat(np.arange(len(ids)), [len(paths) for paths in images])
+        return [image_link(rows, _contents([path for paths in images for path in paths]), self.k)]
+
+
+def _contents(files: Sequence[Path]) -> list[str]:
+    """A name for each file's bytes. A file whose size is its own need not be read."""
+    sizes = [file.stat().st_size for file in files]
+    shared = np.bincount(codes := encode(sizes))[codes] > 1
+    return [
+        digest_files([file]) if read else str(size)
+        for file, size, read in zip(files, sizes, shared, strict=True)
+    ]
 
 
 def _with_overlaps(images: list[list[Path]], groups: Array | None) -> Array:

@@ -1,183 +1,255 @@
-"""A first recipe, from a look at the user's files."""
+"""A first recipe, from a look at the user's files. Every guess is written into it."""
 
+import logging
 import os
-import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tomli_w
 
-from ensemble.commands.checking import read_any_truth
+from ensemble.commands.guessing import Guess, guess_labels, nearby
+from ensemble.commands.guessing.evidence import Output
+from ensemble.commands.guessing.metadata import feature_columns, group_column, image_column
+from ensemble.commands.guessing.metric import likely_metric
+from ensemble.commands.guessing.tables import TableFiles, pair_tables, table_with_truth
 from ensemble.stacking.stack import COMBINATIONS
-from ensemble.submissions.sample import Sample
-from oof.data.arrays import is_array_file, load_arrays
+from ensemble.tasks import TableTask
+from ensemble.tasks.tables.presets import Facts, plan_models
 from oof.data.files import expand, read_sheet
 from oof.data.fold_column import fold_column
-from oof.data.images import walk
-from oof.errors import OutfoldError, some
+from oof.data.images import list_images, walk
+from oof.data.images_decode import read_size
+from oof.data.metadata import Metadata
+from oof.data.sheet import Sheet
+from oof.errors import OutfoldError
+from oof.folds.groups import group_names, placeholders
 from oof.learners import LEARNERS
-from oof.targets.labels import Labels, guess_id
 
-GROUP_NAME = re.compile(r"(patient|subject|person|user|site|case|group)[ _]?(id)?", re.IGNORECASE)
-FOLD_MARK = re.compile(r"[-_. ]?(fold|(?<![a-z])f)[-_ ]?\d+", re.IGNORECASE)
-NUMBERED = re.compile(r"_?\d+$")
-ROLE_MARK = re.compile(
-    r"(?<![a-z])(oofs?|test|sub|submission|val|valid|train|preds?|predictions?)(?![a-z])", re.I
-)
-TRAIN_MARK = re.compile(r"(?<![a-z])train(ing)?(?![a-z])", re.IGNORECASE)
+log = logging.getLogger("outfold")
+
+MEASURED_IMAGES = 32
 REMARKS = {
     "task": "guessed from the labels",
+    "classes": "no, and then yes",
+    "unknown": "such cells are left out of the loss and the score",
+    "image": "the column that names each image",
     "metric": "set the competition's own",
     "group": "rows that share this stay in one fold",
+    "ungrouped": "each row with such a value is a group of its own",
+    "features": "keep only what is known before the label is",
     "tta": 'use "d4" where images have no up, and "none" where they have a left',
 }
+Keys = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Starter:
+    """Its fields are the options of `init`."""
+
     recipe: Path
     labels: Path | None = None
     images: Sequence[Path] = ()
     test_images: Sequence[Path] = ()
     sample: Path | None = None
+    metadata: Sequence[Path] = ()
     oof: Sequence[Path] = ()
     test: Sequence[Path] = ()
     id: str | None = None
     target: Sequence[str] = ()
+    unknown: Sequence[str] = ()
     task: str | None = None
     metric: str | None = None
     group: str | None = None
+    no_group: bool = False
     order: str | None = None
+    preset: str | None = None
 
     def text(self) -> str:
-        sample_path = self.sample or self._sample_nearby()
-        sample = Sample.read(sample_path, self.id) if sample_path else None
-        path = self.labels or self._table_with_truth()
-        labels = self._open(path, sample)
-        task, _, separator = read_any_truth(labels, self.task, self.metric)
-        wants_numbers = sample and len(sample.columns) > 1 and task.target.probabilistic
-        metric = self.metric or task.default_metric
-        if not self.metric and wants_numbers:
-            metric = "logloss" if task.target.activation == "softmax" else "auc"
-        columns = {} if path.is_dir() else {"id": labels.id, "target": _one_or_list(labels.columns)}
-        data = {
-            "task": task.name,
-            "labels": self._relative([path]),
-            **columns,
-            "separator": separator,
-            "images": self._relative(self.images),
-            "test_images": self._relative(self.test_images or self._test_images_nearby(path)),
-            "sample_submission": self._relative([sample_path] if sample_path else []),
-            "metric": metric,
+        if self.metric:
+            self._guess.task.check_metric(self.metric)
+        sections: dict[tuple[str, ...], Keys] = {("data",): self._data(), ("folds",): self._folds()}
+        sections |= {("base", name): keys for name, keys in self._models().items()}
+        body = [_section(name, self._relative(keys)) for name, keys in sections.items()]
+        return "\n".join(["# Paths are relative to this file.\n", *filter(None, body)])
+
+    def _data(self) -> Keys:
+        guess, labels = self._guess, self._guess.labels
+        in_file = not self._labels_path.is_dir()
+        needs_test_rows = self._test_rows and (self._image or self._features)
+        return {
+            "task": guess.task.name,
+            "labels": [self._labels_path],
+            "id": labels.id if in_file else None,
+            "image": self._image,
+            "target": _one_or_list(labels.columns) if in_file else None,
+            "classes": list(guess.classes),
+            "unknown": list(labels.unknown),
+            "separator": labels.separator,
+            "images": list(self.images),
+            "test_images": self._test_folders,
+            "metadata": list(self.metadata) or [s.path for s in self._sheets if needs_test_rows],
+            "sample_submission": self._sample and [self._sample.sheet.path],
+            "metric": self.metric or likely_metric(guess, self._sample),
         }
-        others = [c for c in labels.sheet.columns if c != labels.id and c not in labels.columns]
-        group = self.group or next(filter(GROUP_NAME.fullmatch, others), None)
-        own_folds = self.labels and fold_column(labels.sheet) and self._relative([path])
-        sections: dict[tuple[str, ...], dict[str, Any]] = {
-            ("data",): data,
-            ("folds",): {"group": group, "file": own_folds or None},
+
+    def _folds(self) -> Keys:
+        own_folds = self.labels and fold_column(self._guess.sheet)
+        return {
+            "group": False if self.no_group else self._group,
+            "ungrouped": placeholders(self._group_cells),
+            "file": [self.labels] if own_folds else None,
         }
-        bases = self._tables() or ({} if self.images or path.is_dir() else None)
-        if bases is None:
+
+    def _models(self) -> dict[str, Keys]:
+        task, trained = self._guess.task, {}
+        if self._preset:
+            trained = plan_models(self._preset, self._facts())
+        elif self._trains:
+            trained = task.starting_models
+            if isinstance(task, TableTask):
+                log.info(
+                    'For stronger models, install outfold with its "timm" extra and init again'
+                )
+        elif not self._tables:
             raise OutfoldError(
                 "nothing to learn from; pass --images DIR, or --oof with predictions"
             )
-        if self.images or not bases:
-            bases |= task.starting_models
-        sections |= {("base", name): keys for name, keys in bases.items()}
-        body = [_section(name, keys) for name, keys in sections.items()]
-        return "\n".join(["# Paths are relative to this file.\n", *filter(None, body)])
+        taken = {"auto", *trained, *COMBINATIONS, *LEARNERS}
+        return {
+            f"{name}_table" if name in taken else name: self._table(files)
+            for name, files in self._tables.items()
+        } | trained
 
-    def _open(self, path: Path, sample: Sample | None) -> Labels:
-        if path.is_dir():
-            return Labels.open(path, None, ())
-        sheet = read_sheet(path, self.id or (sample.id if sample else None))
-        id_column, target = self.id, self.target
-        if sample:
-            id_column = id_column or sheet.lookup(sample.id)
-            target = target or (sample.columns if all(map(sheet.lookup, sample.columns)) else ())
-        groups = [self.group, *filter(GROUP_NAME.fullmatch, sheet.columns)]
-        return Labels.of(sheet, id_column, target, groups)
+    def _table(self, files: TableFiles) -> Keys:
+        if (bare := files.without_ids) and not self.order:
+            raise OutfoldError(f"{bare[0]}: its rows have no ids; pass --order train or fold")
+        return {"oof": files.oof, "test": files.test, "order": self.order if bare else None}
 
-    def _sample_nearby(self) -> Path | None:
-        found = list(self.labels.parent.glob("[sS]ample*[sS]ubmission*.csv")) if self.labels else []
-        return found[0] if len(found) == 1 else None
+    def _facts(self) -> Facts:
+        truth, cells = self._guess.truth, self._group_cells
+        if not (files := self._image_files):
+            list_images(self._train_folders)  # which says that there are none
+        measured = files[:: max(len(files) // MEASURED_IMAGES, 1)]
+        height, width = map(int, np.median([read_size(file) for file in measured], axis=0))
+        groups = len(set(group_names(cells, placeholders(cells)))) or None
+        task, rows, labels = self._guess.task.name, len(truth.ids), len(truth.labels)
+        return Facts(task, rows, labels, (height, width), self._features, groups)
 
-    def _test_images_nearby(self, labels: Path) -> list[Path]:
-        """Beside train-jpg lies test-jpg, and beside train/images lies test/images."""
-        twins: list[Path] = []
-        for folder in self.images or filter(Path.is_dir, [labels]):
-            homes = [(folder, ""), (folder.parent, folder.name)]
-            named = (
-                home.with_name(TRAIN_MARK.sub(word, home.name)) / below
-                for home, below in homes
-                if TRAIN_MARK.search(home.name)
-                for word in ("test", "Test", "testing", "Testing")
-            )
-            twins += islice((twin for twin in named if twin.is_dir() and any(walk([twin]))), 1)
-        return twins
+    @cached_property
+    def _guess(self) -> Guess:
+        return guess_labels(
+            self._labels_path,
+            self.id,
+            self.target,
+            self.task,
+            self.metric,
+            sample=self._sample and self._sample.sheet,
+            tables=[files.example(self.id) for files in list(self._tables.values())[:1]],
+            test_rows=self._test_rows,
+            unknown=self.unknown,
+            other=[self.group] if self.group else [],
+            several_rows=bool(self.images),
+        )
 
-    def _table_with_truth(self) -> Path:
-        """With no labels file, the table whose rows most other tables have too."""
-        files = [file for file in expand(self.oof) if not is_array_file(file)]
-        if not files or any(len(group) > 1 for group in _by_model(files).values()):
-            raise OutfoldError("name the labels file; only a whole OOF table can stand in for it")
-        rows = list(map(self._rows, files))
-        return files[rows.index(Counter(rows).most_common(1)[0][0])]
+    @cached_property
+    def _labels_path(self) -> Path:
+        return self.labels or table_with_truth(self.oof, self.id)
 
-    def _tables(self) -> dict[str, dict[str, Any]]:
-        oofs, tests = _by_model(expand(self.oof)), _by_model(expand(self.test))
-        for stem in dict.fromkeys(NUMBERED.sub("", name) for name in list(oofs)):
-            names = [name for name in oofs if NUMBERED.sub("", name) == stem]
-            if len(names) > 1 and self._share_no_rows([oofs[name][0] for name in names]):
-                for side in (oofs, tests):
-                    if joined := [file for name in names for file in side.pop(name, [])]:
-                        side[stem or "model"] = joined
-        if len(oofs) == len(tests) == 1:
-            tests = dict(zip(oofs, tests.values(), strict=True))
-        if tests and oofs.keys() != tests.keys():
-            raise OutfoldError(
-                f"cannot pair --oof and --test for {some(sorted(oofs.keys() ^ tests.keys()))}; "
-                "name the files alike, as in oof_a.csv and test_a.csv, or add `test` in the recipe"
-            )
-        tables = {}
-        for name, files in oofs.items():
-            bare = [
-                f
-                for f in files + tests.get(name, [])
-                if is_array_file(f) and len(load_arrays(f)) == 1
-            ]
-            if bare and not self.order:
-                raise OutfoldError(f"{bare[0]}: its rows have no ids; pass --order train or fold")
-            taken = name in ("auto", "resnet" if self.images else "", *COMBINATIONS, *LEARNERS)
-            tables[f"{name}_table" if taken else name] = {
-                "oof": self._relative(files),
-                "test": self._relative(tests.get(name, [])),
-                "order": self.order if bare else None,
-            }
-        return tables
+    @cached_property
+    def _tables(self) -> dict[str, TableFiles]:
+        return pair_tables(self.oof, self.test, self.id)
 
-    def _share_no_rows(self, files: Sequence[Path]) -> bool:
-        """Numbered files are one model's folds if so, and otherwise several models."""
-        if any(map(is_array_file, files)):
-            return False
-        seen: set[str] = set()
-        for rows in map(self._rows, files):
-            if not seen.isdisjoint(rows):
-                return False
-            seen |= rows
-        return True
+    @cached_property
+    def _sample(self) -> Output | None:
+        path = self.sample or (self.labels and nearby.sample(self.labels))
+        return path and Output.of(read_sheet(path, self.id), self.id)
 
-    def _rows(self, file: Path) -> frozenset[str]:
-        sheet = read_sheet(file, self.id)
-        return frozenset(sheet.text(self.id or guess_id(sheet)))
+    @cached_property
+    def _test_rows(self) -> Sheet | None:
+        path = self.labels and not self.test and nearby.test_rows(self.labels)
+        return read_sheet(path, self.id) if path else None
 
-    def _relative(self, paths: Sequence[Path]) -> str | list[str] | None:
-        return _one_or_list([self._from_recipe(path).as_posix() for path in paths]) or None
+    @cached_property
+    def _sheets(self) -> list[Sheet]:
+        """Of metadata: those that are named, or else the test rows."""
+        id_column = self._guess.labels.id
+        named = [read_sheet(path, id_column) for path in expand(self.metadata)]
+        return named or [s for s in [self._test_rows] if s and s.lookup(id_column)]
+
+    @property
+    def _train_folders(self) -> Sequence[Path]:
+        return self.images or list(filter(Path.is_dir, [self._labels_path]))
+
+    @cached_property
+    def _test_folders(self) -> list[Path]:
+        return list(self.test_images or nearby.test_images(self._train_folders))
+
+    @cached_property
+    def _image_files(self) -> list[Path]:
+        return [folder / name for folder, name in sorted(walk(self._train_folders))]
+
+    @cached_property
+    def _image(self) -> str | None:
+        guess = self._guess
+        column = image_column(guess, self._image_files) if self.images else None
+        if not column:
+            guess.sheet.ids(guess.labels.id)  # which reports an id that repeats
+        return column
+
+    @cached_property
+    def _metadata(self) -> Metadata:
+        return Metadata(self._sheets, self._guess.labels.id, self._guess.sheet, self._image)
+
+    @cached_property
+    def _group(self) -> str | None:
+        return None if self.no_group else self.group or group_column(self._guess)
+
+    @cached_property
+    def _group_cells(self) -> list[str]:
+        group, ids = self._group, self._guess.truth.ids
+        return self._metadata.column(group, ids).text(group) if group else []
+
+    @property
+    def _trains(self) -> bool:
+        return bool(self.images or (self._train_folders and (self.preset or not self._tables)))
+
+    @cached_property
+    def _preset(self) -> str | None:
+        task, has_timm = self._guess.task, find_spec("timm") is not None
+        suits = self._trains and isinstance(task, TableTask)
+        if not self.preset:
+            return "fast" if suits and has_timm and self._image_files else None
+        if not suits:
+            fix = f"the {task.name} task has none" if self._trains else "pass --images DIR too"
+            raise OutfoldError(f"--preset {self.preset}: {fix}")
+        if not has_timm:
+            log.warning('This preset needs timm; install outfold with its "timm" extra')
+        return self.preset
+
+    @cached_property
+    def _features(self) -> list[str]:
+        if not self._preset:
+            return []
+        test = Metadata(self._sheets, self._guess.labels.id, image=self._image)
+        if self._sample:
+            test_ids = list(dict.fromkeys(self._sample.sheet.text(self._sample.id)))
+        else:
+            listed = list(list_images(self._test_folders)) if self._test_folders else []
+            test_ids = test.ids_with(listed) if listed and self._sheets else listed
+        return feature_columns(self._guess, self._metadata, test_ids, [self._group])
+
+    def _relative(self, keys: Keys) -> Keys:
+        """Without the keys that are unset, and with lists of paths as the recipe must have them."""
+        kept = {key: value for key, value in keys.items() if value not in (None, [])}
+        for key, value in kept.items():
+            if isinstance(value, list) and isinstance(value[0], Path):
+                kept[key] = _one_or_list([self._from_recipe(path).as_posix() for path in value])
+        return kept
 
     def _from_recipe(self, path: Path) -> Path:
         if not path.exists():
@@ -185,37 +257,33 @@ class Starter:
         home = self.recipe.parent
         if path.absolute().is_relative_to(home.absolute()) and ".." not in path.parts:
             return path.absolute().relative_to(home.absolute())  # a link to the data stays one
+        if path.resolve().drive != home.resolve().drive:
+            return path.resolve()
         near = Path(os.path.relpath(path.resolve(), home.resolve()))
         return path.resolve() if near.parts.count("..") > 2 else near
-
-
-def _by_model(files: Sequence[Path]) -> dict[str, list[Path]]:
-    """Files by model name: the path less what all share, the fold, and words such as oof."""
-    if not files:
-        return {}
-    root = Path(os.path.commonpath([file.resolve().parent for file in files]))
-    models: dict[str, list[Path]] = {}
-    for file in dict.fromkeys(files):
-        name = file.resolve().relative_to(root).as_posix()
-        name = re.sub(r"\.(csv|tsv|txt|parquet|pq|np[yz])(\.\w+)?$", "", name, flags=re.IGNORECASE)
-        short = re.sub(r"[\W_]+", "_", ROLE_MARK.sub("", FOLD_MARK.sub("", name))).strip("_")
-        short = short or "model"
-        # Only the folds of one model may share a name.
-        if short in models and not FOLD_MARK.search(name):
-            short = name
-        models.setdefault(short, []).append(file)
-    return models
 
 
 def _one_or_list(items: Sequence[str]) -> str | list[str]:
     return items[0] if len(items) == 1 else list(items)
 
 
-def _section(name: tuple[str, ...], keys: dict[str, Any]) -> str:
+def _section(name: tuple[str, ...], keys: Keys) -> str:
     lines = [
-        tomli_w.dumps({key: value}).rstrip() + (f"  # {REMARKS[key]}" if key in REMARKS else "")
+        f"{key} = {_toml(value)}" + (f"  # {REMARKS[key]}" if key in REMARKS else "")
         for key, value in keys.items()
-        if value is not None
     ]
-    title = ".".join(tomli_w.dumps({part: 0}).removesuffix(" = 0\n") for part in name)
+    title = ".".join(map(_toml_key, name))
     return "\n".join([f"[{title}]", *lines, ""]) if lines else ""
+
+
+def _toml(value: Any) -> str:
+    """On one line where that is short, which tomli-w never does for a list or a table."""
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{_toml_key(k)} = {_toml(v)}' for k, v in value.items())} }}"
+    if isinstance(value, list) and len(line := ", ".join(map(_toml, value))) < 70:
+        return f"[{line}]"
+    return tomli_w.dumps({"key": value}).removeprefix("key = ").rstrip()
+
+
+def _toml_key(key: str) -> str:
+    return tomli_w.dumps({key: 0}).removesuffix(" = 0\n")

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ensemble.pipeline.features import FeatureReader
 from ensemble.pipeline.fold_file import FoldFile
-from ensemble.pipeline.job_data import JobData, StackFeatures
+from ensemble.pipeline.grouping import found_links, named_groups
+from ensemble.pipeline.job_data import JobData
 from ensemble.pipeline.options import Workspace
 from ensemble.pipeline.sharing import covered_by_all, share
 from ensemble.pipeline.sources import LabelSource, training_truth
@@ -17,11 +18,11 @@ from ensemble.pipeline.task import Task
 from ensemble.submissions.sample import Sample
 from oof.arrays import Array
 from oof.data.files import expand, read_sheet
-from oof.data.fold_column import FOLD_COLUMNS
 from oof.data.images import find_images, list_images
-from oof.data.metadata import Feature, Metadata, feature_matrix
-from oof.data.names import encode, locate
+from oof.data.metadata import Metadata
+from oof.data.names import locate
 from oof.errors import OutfoldError, some
+from oof.folds.constraints import Constraints
 from oof.folds.registry import renumber
 from oof.folds.splits import TRAIN_ONLY
 from oof.models.base import ImportContext, Plan
@@ -46,18 +47,24 @@ class DataReader:
 
     def read(self) -> JobData:
         recipe, own = self.recipe, self._own_rows()
-        fold_file = FoldFile(recipe.folds, self.workspace.options, own.labels.id)
-        sources = self._sources(own, fold_file.train_only(own.truth.ids))
+        fold_file = FoldFile(recipe.folds, self.workspace, own.labels.id, own.truth.ids)
+        by_id, train_only = own.truth.id_order(), fold_file.train_only()
+        scored = by_id[~train_only[by_id]]
+        sources = self._sources(own, scored, by_id[train_only[by_id]])
+        features = FeatureReader(recipe, self.recipe_path, sources)
         truth, test_metadata = sources[0].truth, replace(own.metadata, own=None)
         sample = self.read_sample(own.labels, truth)
         test_ids = self.test_ids(sample, test_metadata)
         test_sizes = self.test_mask_sizes(test_ids, own)
 
-        train, test = self._samples(sources, test_metadata, test_ids, test_sizes)
-        all_groups = self._groups(sources, train)
+        train, test = self._samples(features, test_metadata, test_ids, test_sizes)
+        all_groups = self.with_overlaps(
+            named_groups(sources, recipe.folds, fold_file.is_new), train
+        )
         groups = None if all_groups is None else renumber(all_groups[: len(truth.ids)])
-        strata = self.strata(sources[0])
-        folds = fold_file.saved(truth.ids, strata, groups)
+        links = found_links(sources[0], train, recipe.folds)
+        constraints = Constraints(self.strata(sources[0]), groups, links)
+        folds = fold_file.saved(scored, constraints)
         sample_ids = sample.ids if sample else None
         context = ImportContext(
             own.truth, truth, own.labels.id, folds, test_ids, sample_ids, test_sizes, self.store
@@ -67,8 +74,10 @@ class DataReader:
         # Folds of some rows only are not saved, since fuller tables may bring their own.
         if folds is None and (recipe.trained or covered_by_all(recipe.base, plans).all()):
             adopted = self._adoptable(plans, groups, np.ones(len(truth.ids), bool))
-            folds = renumber(fold_file.split(strata, groups) if adopted is None else adopted)
-            fold_file.save(truth.ids, folds, own.truth.ids)
+            folds = renumber(fold_file.split(constraints) if adopted is None else adopted)
+            if adopted is not None:
+                constraints.warn_of_splits(folds, "The imported tables' folds")
+            fold_file.save(truth.ids, folds)
         if recipe.trained:
             if folds is None or not folds.any():
                 raise OutfoldError(f"{fold_file.path}: all rows are in one fold; use two or more")
@@ -80,9 +89,13 @@ class DataReader:
         plans = {name: plans[name] for name in recipe.base}
         rows = covered_by_all(recipe.base, plans)
         folds = self._adoptable(plans, groups, rows) if folds is None else folds[rows]
-        split_anew = partial(fold_file.split, strata[rows])
+
+        def split_anew() -> Array:
+            return fold_file.split(constraints.take(rows))
+
         shared = share(recipe.base, plans, truth, groups, rows, folds, split_anew)
         predicted = test_ids if all(plan.test for plan in plans.values()) else []
+        stacked = getattr(recipe.stack, "features", ())
         return JobData(
             labels=own.labels,
             truth=truth,
@@ -96,11 +109,11 @@ class DataReader:
             test=test,
             plans=plans,
             shared=shared,
-            features=self._stack_features(own, shared.truth.ids, predicted),
+            features=features.for_stackers(stacked, shared.truth.ids, predicted),
         )
 
     def open_labels(self, path: Path, id_column: str | None, target: Sequence[str]) -> Labels:
-        other = [self.recipe.folds.group, self.settings.image, *self.settings.label_columns]
+        other = [self.recipe.folds.group or None, self.settings.image, *self.settings.label_columns]
         return Labels.open(path, id_column, target, other)
 
     def read_truth(self, labels: Labels, folders: Sequence[Path], classes: Sequence[str]) -> Truth:
@@ -189,11 +202,9 @@ class DataReader:
             prefix, labels, truth, Metadata(sheets, labels.id, whole, image), folders
         )
 
-    def _sources(self, own: LabelSource, train_only: Array) -> list[LabelSource]:
+    def _sources(self, own: LabelSource, scored: Array, train_only: Array) -> list[LabelSource]:
         """The scored rows, and then those that only train, each sorted by id."""
-        sources = [own.with_rows(own.truth.take(~train_only))]
-        if train_only.any():
-            sources.append(own.with_rows(own.truth.take(train_only)))
+        sources = [own.take(rows) for rows in (scored, train_only) if len(rows)]
         for name, extra in self.recipe.extra.items():
             id_column, target = extra.id or own.labels.id, extra.target or own.labels.columns
             labels = self.open_labels(extra.labels, id_column, target)
@@ -212,17 +223,18 @@ class DataReader:
             if weight is None and source.has(self.settings.weight):
                 weight = self.settings.weight
             source = source.weighted(weight, self.settings, self.recipe_path)
-            sources.append(source.with_rows(source.truth))
+            sources.append(source.take(source.truth.id_order()))
         return sources
 
     def _samples(
         self,
-        sources: Sequence[LabelSource],
+        features: FeatureReader,
         test_metadata: Metadata,
         test_ids: list[str],
         test_sizes: Array | None,
     ) -> tuple[Samples, Samples]:
         """Images and columns are read only if something needs them."""
+        sources = features.sources
         own, models = sources[0], self.recipe.trained.values()
         overlaps = self.recipe.folds.group_overlaps
         if not models and not overlaps:
@@ -230,7 +242,7 @@ class DataReader:
         if not own.image_folders and (overlaps or any(model.needs_images for model in models)):
             raise OutfoldError(f"{self.recipe_path}: this needs the images; set [data] images")
         reads = overlaps or any(model.reads_images for model in models)
-        numeric = self._model_columns(sources, test_metadata, test_ids)
+        numeric = features.for_models(self.recipe.trained, test_ids)
 
         train = Samples.of([])
         for source in sources:
@@ -251,42 +263,6 @@ class DataReader:
         ids = sorted(set(test_ids))  # so that the order of the sample changes no key
         sizes = None if test_sizes is None else test_sizes[locate(ids, test_ids)]
         return train, self.samples(ids, test_metadata, numeric, folders, sizes)
-
-    def _model_columns(
-        self, sources: Sequence[LabelSource], test_metadata: Metadata, test_ids: list[str]
-    ) -> dict[str, bool]:
-        """The metadata that the trained models read, and whether each column holds numbers."""
-        own = sources[0]
-        offered = [source.metadata.columns_for(source.truth.ids) for source in sources]
-        offered += [test_metadata.columns_for(test_ids)] if test_ids else []
-        common = set.intersection(*({name.casefold() for name in each} for each in offered))
-        withheld = {*FOLD_COLUMNS, *map(str.casefold, self.settings.label_columns)}
-        available = [
-            name
-            for name in offered[0]
-            if name.casefold() in common - withheld and not own.labels.is_target(name)
-        ]
-        numeric = {}
-        for name, model in self.recipe.trained.items():
-            for column in self._not_targets(own, model.columns(available), f"base.{name}"):
-                ids, images = own.metadata.images_of(own.truth.ids)
-                numeric[column] = own.metadata.column(column, ids, images).is_numeric(column)
-        return numeric
-
-    def _not_targets(self, own: LabelSource, names: Sequence[str], table: str) -> Sequence[str]:
-        if leaked := list(filter(own.labels.is_target, names)):
-            raise OutfoldError(
-                f"{self.recipe_path}: {table}.features: {some(leaked)} is the target"
-            )
-        return names
-
-    def _groups(self, sources: Sequence[LabelSource], train: Samples) -> Array | None:
-        """For every row, those that only train included."""
-        column, stated = self.recipe.folds.group, None
-        if column:
-            names = (source.group_names(column) for source in sources)
-            stated = encode(name for each in names for name in each)
-        return self.with_overlaps(stated, train)
 
     def _imports(self, context: ImportContext) -> tuple[dict[str, Plan], list[str]]:
         """Where nothing else lists the test ids, the first imported predictions do."""
@@ -309,12 +285,3 @@ class DataReader:
         k = wanted.k if "k" in wanted.model_fields_set or self.recipe.trained else None
         whole = [plan.folds[rows] for plan in plans.values() if plan.folds[rows].min() >= 0]
         return merging.common_partition(whole, k, None if groups is None else groups[rows])
-
-    def _stack_features(
-        self, own: LabelSource, ids: list[str], test_ids: list[str]
-    ) -> StackFeatures:
-        names = self._not_targets(own, getattr(self.recipe.stack, "features", ()), "stack")
-        columns = [Feature.fit(own.metadata.column(name, ids), name) for name in names]
-        # Without the labels file, since test ids may repeat training ids.
-        test = feature_matrix(columns * bool(test_ids), replace(own.metadata, own=None), test_ids)
-        return StackFeatures(columns, feature_matrix(columns, own.metadata, ids), test)

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     BeforeValidator,
@@ -53,6 +53,7 @@ class DataSettings(Settings):
     unknown: OneOrMore[Cell] = ()
     votes: PositiveInt | str | None = None
     helper_targets: OneOrMore[str] = ()
+    trusted_features: OneOrMore[str] = ()
 
     @property
     def label_columns(self) -> list[str]:
@@ -88,7 +89,8 @@ class ExtraSettings(Settings):
 class FoldSettings(Settings):
     k: int = Field(default=5, ge=2, le=MAX_FOLDS)
     seed: NonNegativeInt = 0
-    group: str | None = None
+    group: str | Literal[False] | None = None  # False also keeps one from being looked for
+    ungrouped: OneOrMore[Cell] | None = None
     group_overlaps: bool = False
     stratify: bool | OneOrMore[str] = True
     file: RecipePath | None = None

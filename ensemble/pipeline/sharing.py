@@ -54,7 +54,7 @@ def share(
     groups: Array | None,
     rows: Array,
     folds: Array | None,
-    split_anew: Callable[[Array | None], Array],
+    split_anew: Callable[[], Array],
 ) -> Shared:
     """`folds` are those of the shared `rows`, if they have any."""
     groups = None if groups is None else renumber(groups[rows])
@@ -69,7 +69,7 @@ def share(
     if folds is not None and np.ptp(folds):
         numbers = np.unique(folds)
     else:
-        folds = split_anew(groups)
+        folds = split_anew()
         log.info(f"Splitting these rows into {folds.max() + 1} folds for the second level")
 
     stacked = {n for n, model in models.items() if isinstance(model, ImportedModel) and model.stack}

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from ensemble.pipeline.recipe import DataSettings
+from oof.arrays import Array
 from oof.data.metadata import Metadata
 from oof.errors import OutfoldError
 from oof.targets import Truth
@@ -27,8 +28,8 @@ class LabelSource:
     metadata: Metadata
     image_folders: Sequence[Path]
 
-    def with_rows(self, truth: Truth) -> Self:
-        return replace(self, truth=truth.by_id())
+    def take(self, rows: Array) -> Self:
+        return replace(self, truth=self.truth.take(rows))
 
     def has(self, column: str | None) -> bool:
         """Whether some file gives this column for all of these rows."""
@@ -48,12 +49,6 @@ class LabelSource:
             truth = with_label_weights(truth, own, f"{recipe}: data.label_weights")
         truth = with_transform(truth, data.transform, labels.sheet, labels.columns)
         return replace(self, truth=truth)
-
-    def group_names(self, column: str) -> list[str]:
-        """Outside rows that lack the column are each a group of their own."""
-        if not self.prefix or self.has(column):
-            return self.metadata.group_names(column, self.truth.ids)
-        return [f"\n{self.prefix}{id_}" for id_ in self.truth.ids]
 
     def helper_cells(self, column: str) -> list[str]:
         """Outside rows may lack the column, and are then unknown in it."""

@@ -12,8 +12,13 @@ from oof.arrays import Array, quantile_bins
 from oof.data.names import encode, locate, pick
 from oof.data.sheet import MISSING, UNNAMED, Sheet
 from oof.errors import OutfoldError, some, suggest
+from oof.spelling import canonical, respelt
 
 MOST_CATEGORIES = 16
+LARGEST = 1e30
+COMMON = 0.1  # the share of rows from which a value's absence or arrival is telling
+FEWEST_ROWS = 20  # to tell that by
+GAP, NUMBER = "(empty)", "(a number)"
 
 
 @dataclass(frozen=True)
@@ -116,12 +121,6 @@ class Metadata:
             sheet = sheet.one_row_per_id(self.id, [name])
         return sheet, locate(ids, sheet.ids(self.id))
 
-    def group_names(self, name: str, ids: Sequence[str]) -> list[str]:
-        return self.column(name, ids).filled(name)
-
-    def groups(self, name: str, ids: Sequence[str]) -> Array:
-        return encode(self.group_names(name, ids))
-
     def strata(self, name: str, ids: Sequence[str]) -> Array:
         """Tenths of a numeric column, or the values of any other."""
         sheet = self.column(name, ids)
@@ -132,27 +131,60 @@ class Metadata:
 
 
 class Feature(BaseModel):
-    """A metadata column as standardised numbers. It is fitted without the labels."""
+    """A column as standardised numbers, or one-hot. It is fitted without the labels."""
 
     name: str
     categories: list[str] = []
     centre: float = 0
     spread: float = 1
+    limits: tuple[float, float] | None = None  # of the result in training; a constant stays one
+    shares: dict[str, float] = {}  # of each value in training, where there are few
 
     @classmethod
-    def fit(cls, sheet: Sheet, name: str) -> "Feature":
-        if not sheet.is_numeric(name):
-            common = Counter(sheet.text(name)).most_common(MOST_CATEGORIES)
-            return cls(name=name, categories=[value for value, _ in common])
+    def fit(cls, sheet: Sheet, name: str, checked: bool = True) -> "Feature":
+        numeric = sheet.is_numeric(name)
+        counts = Counter(_kinds(sheet, name, numeric))
+        few = checked and len(counts) <= min(MOST_CATEGORIES, len(sheet) / FEWEST_ROWS + 1)
+        shares = {value: count / len(sheet) for value, count in counts.items()} if few else {}
+        if not numeric:
+            common = Counter(respelt(sheet.text(name))).most_common(MOST_CATEGORIES)
+            limits = (float(len(common) == 1), 1)
+            return cls(name=name, categories=[c for c, _ in common], limits=limits, shares=shares)
         values = _numbers(sheet, name)
-        return cls(
-            name=name, centre=float(np.nanmean(values)), spread=float(np.nanstd(values)) or 1
-        )
+        low, high, centre = (float(f(values)) for f in (np.nanmin, np.nanmax, np.nanmean))
+        spread = float(np.nanstd(values)) if low < high else 1
+        ends = ((low - centre) / spread, (high - centre) / spread) if low < high else (0, 0)
+        return cls(name=name, centre=centre, spread=spread, limits=ends, shares=shares)
 
     def __call__(self, sheet: Sheet) -> Array:
+        self.check(sheet)
         if self.categories:
-            return np.array(sheet.text(self.name))[:, None] == np.array(self.categories)
-        return np.nan_to_num((_numbers(sheet, self.name) - self.centre) / self.spread)
+            cells, known = sheet.text(self.name), self.categories
+            at = _positions(cells, known)
+            at = np.where(at < 0, _positions(respelt(cells), respelt(known)), at)
+            values = at[:, None] == np.arange(len(known))
+        else:
+            values = np.nan_to_num((_numbers(sheet, self.name) - self.centre) / self.spread)
+        return np.clip(values, *self.limits) if self.limits else values
+
+    def check(self, sheet: Sheet) -> None:
+        """Stop where new values have taken the place of the training rows', as "female" of "F"."""
+        if not self.shares or len(sheet) < FEWEST_ROWS or (self.categories and self._is_constant):
+            return
+        counts = Counter(_kinds(sheet, self.name, numeric=not self.categories))
+        gone = [v for v, share in self.shares.items() if share >= COMMON and v not in counts]
+        new = [v for v in counts if v not in self.shares or (v == GAP and self.shares[v] < 0.5)]
+        new_share = sum(counts[value] for value in new) / len(sheet)
+        if new_share > (COMMON if gone else 0.5) and (gone or new != [GAP]):
+            raise OutfoldError(
+                f"{sheet.path}, column {self.name!r}: {new_share:.0%} of these rows have "
+                f"{some(new)}, where the training rows have {some(gone or self.shares)}; spell "
+                "them alike, drop the feature, or list it under [data] trusted_features"
+            )
+
+    @property
+    def _is_constant(self) -> bool:
+        return self.limits is not None and self.limits[0] == self.limits[1]
 
 
 def feature_matrix(features: Sequence[Feature], metadata: Metadata, ids: Sequence[str]) -> Array:
@@ -167,8 +199,21 @@ def typed_column(sheet: Sheet, name: str, numeric: bool) -> pl.Series:
     return pl.Series([cell or None for cell in sheet.text(name)], dtype=pl.String)
 
 
+def _positions(cells: list[str], known: list[str]) -> Array:
+    position = {value: at for at, value in reversed(list(enumerate(known)))}
+    return np.array([position.get(cell, -1) for cell in cells], np.intp)
+
+
+def _kinds(sheet: Sheet, name: str, numeric: bool) -> list[str]:
+    def kind(cell: str) -> str:
+        return GAP if cell.lower() in MISSING else NUMBER if numeric else canonical(cell)
+
+    return respelt(sheet.text(name), kind)
+
+
 def _numbers(sheet: Sheet, name: str) -> Array:
     values = sheet.parse([name])
-    absent = pl.Series(sheet.text(name)).str.to_lowercase().is_in(MISSING).to_numpy()
-    sheet.require(np.isfinite(values) | absent[:, None], [name], "is not a number; correct it")
+    absent = pl.Series(sheet.text(name)).str.to_lowercase().is_in(MISSING).to_numpy()[:, None]
+    sheet.require(np.isfinite(values) | absent, [name], "is not a number; correct it")
+    sheet.require((np.abs(values) < LARGEST) | absent, [name], "is too large; correct it")
     return values

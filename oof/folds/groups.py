@@ -10,6 +10,7 @@ import numpy as np
 from oof.arrays import Array
 from oof.data.names import encode
 from oof.data.sheet import MISSING, Sheet
+from oof.errors import some
 from oof.spelling import canonical, respelt
 
 PLACEHOLDERS = {*MISSING, "unknown", "unk", "missing", "<na>", "#n/a", "?", "-", "--"}
@@ -43,8 +44,9 @@ def group_key(cell: str) -> str:
     return (key.lstrip("0") or "0") if key.isdigit() else key
 
 
-def placeholders(cells: Sequence[str]) -> list[str]:
-    """The values that seem to stand for "unknown", and not for one group."""
+def placeholders(cells: Sequence[str], by_size: bool = True) -> list[str]:
+    """The values that seem to stand for "unknown", and not for one group. With `by_size`, these
+    include one that dwarfs the rest."""
     spelling = {group_key(cell): cell for cell in dict.fromkeys(cells)}
     counts = Counter(respelt(cells, group_key))
     words = PLACEHOLDERS
@@ -52,9 +54,24 @@ def placeholders(cells: Sequence[str]) -> list[str]:
         words = words | negative
     found = [key for key, count in counts.items() if key in words and (count > 1 or not key)]
     sizes = [(key, count) for key, count in counts.most_common() if key not in found]
-    if len(sizes) > 5 and sizes[0][1] >= max(DOMINANT * sizes[1][1], len(cells) / 20):
+    if by_size and len(sizes) > 5 and sizes[0][1] >= max(DOMINANT * sizes[1][1], len(cells) / 20):
         found.append(sizes[0][0])
     return [spelling[key] for key in found]
+
+
+def refuse_placeholders(
+    sheet: Sheet, column: str, ungrouped: Collection[str] | None, key: str
+) -> None:
+    """`ungrouped` is what the user has listed under `key`. Any list settles all but empty cells."""
+    cells = sheet.text(column)
+    found = placeholders(cells) if ungrouped is None else {""}.intersection(cells) - {*ungrouped}
+    if found:
+        count = sum(map(set(found).__contains__, cells))
+        problem = (
+            f'{count:,} rows have {some(found)}, which seems to mean "unknown" and not one group; '
+            f"list it under {key} to make each of these rows a group of its own"
+        )
+        raise sheet.error(cells.index(next(iter(found))), column, problem)
 
 
 def group_names(cells: Sequence[str], ungrouped: Collection[str], prefix: str = "") -> list[str]:
@@ -85,19 +102,19 @@ def likely_groups(sheet: Sheet, columns: Iterable[str], unsure: bool = True) -> 
     return sorted(ranks, key=ranks.__getitem__)
 
 
-def guess_group(sheet: Sheet, columns: Iterable[str], classes: Array | None) -> str | None:
-    """`classes` numbers each row's class. A column that holds each class whole is no group."""
+def guess_group(sheet: Sheet, columns: Iterable[str], classes: Sequence[str] = ()) -> str | None:
+    """`classes` are the columns that give each row's class. One that holds each class whole, such
+    as class_id, is no group."""
     for column in likely_groups(sheet, columns):
-        if classes is None:
-            return column
-        if len(set(zip(sheet.text(column), classes.tolist(), strict=True))) > len(set(classes)):
+        rows = set(zip(*map(sheet.text, (*classes, column)), strict=True))
+        if len({row[:-1] for row in rows}) < len(rows):
             return column
     return None
 
 
-def column_link(name: str, cells: Sequence[str]) -> Link:
+def column_link(name: str, rows: Array, cells: Sequence[str]) -> Link:
     codes = encode(group_names(cells, placeholders(cells)))
-    return Link(f"rows with the same {name!r}", np.arange(len(cells)), codes)
+    return Link(f"rows with the same {name!r}", rows, codes)
 
 
 def image_link(rows: Array, digests: Sequence[str], k: int) -> Link:

@@ -1,6 +1,5 @@
 """The saved `id,fold` file that every model shares."""
 
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,10 +13,7 @@ from oof.data.names import encode, locate, natural_order, pick
 from oof.data.sheet import UNNAMED, Sheet
 from oof.errors import OutfoldError, some
 from oof.folds.splits import TRAIN_ONLY
-from oof.folds.splitters import split
 from oof.store import digest
-
-log = logging.getLogger("outfold")
 
 
 def fingerprint(ids: Sequence[str], folds: Array) -> str:
@@ -78,31 +74,3 @@ def folds_of(path: Path, ids: Sequence[str], id_column: str) -> Array:
     if (at < 0).any():
         raise OutfoldError(f"{path}: no fold for {some(pick(ids, at < 0))}; add a row for each")
     return saved[at]
-
-
-def extend_registry(
-    path: Path, ids: Sequence[str], strata: Array, groups: Array | None, save: bool = True
-) -> Array:
-    """The saved folds of these ids. New rows are given folds, and no saved row moves."""
-    saved_ids, saved = read_registry(path, "id")
-    at = locate(ids, saved_ids)
-    new = at < 0
-    if new.all():
-        raise OutfoldError(f"{path}: these folds are for other ids; delete it to make new ones")
-    folds = np.where(new, -1, saved[at])
-    if not new.any():
-        return folds
-    units = np.arange(len(ids)) if groups is None else groups
-    home = np.full(units.max() + 1, -1)
-    home[units[~new]] = folds[~new]
-    folds[new] = home[units[new]]
-    if (free := folds < 0).any():
-        numbers, sizes = np.unique(saved[saved != TRAIN_ONLY], return_counts=True)
-        share = renumber(units[free])
-        if share.max() >= len(numbers):
-            share = split(strata[free], len(numbers), share, seed=0)
-        folds[free] = numbers[np.argsort(sizes, kind="stable")][share]
-    log.warning(f"{path}: {new.sum():,} new rows get a fold; the saved rows keep theirs")
-    if save:
-        write_registry(path, saved_ids + pick(ids, new), np.concatenate([saved, folds[new]]))
-    return folds

@@ -8,8 +8,10 @@ import numpy as np
 
 from oof.arrays import Array
 from oof.data.names import encode
-from oof.errors import OutfoldError
+from oof.errors import OutfoldError, some
 from oof.folds.balance import balance
+from oof.folds.groups import group_key, placeholders
+from oof.spelling import respelt
 from oof.targets.guess import truth_from_array
 
 MAX_FOLDS = 100
@@ -39,7 +41,15 @@ def group_codes(groups: Any, rows: int, name: str = "groups") -> Array | None:
     values = np.asarray(groups)
     if values.shape != (rows,):
         raise OutfoldError(f"{name} must have one value for each of {rows} rows: {values.shape}")
-    return encode(values.tolist())
+    if values.dtype.kind in "biu" and values.min() >= 0:
+        return encode(values.tolist())
+    cells = list(map(str, values.tolist()))
+    if name == "groups" and (unknown := placeholders(cells, by_size=False)):
+        raise OutfoldError(
+            f'groups holds {some(unknown)}, which seems to mean "unknown" and not one group; give '
+            "each of these rows a value of its own"
+        )
+    return encode(respelt(cells, group_key))
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from functools import reduce
 from typing import Literal
 
 import numpy as np
+import polars as pl
 
 from oof.arrays import Array
 from oof.data.masks import Masks
@@ -82,9 +83,9 @@ class Truth:
             known=joined("known", lambda y: np.ones(y.shape, bool)),
         )
 
-    def by_id(self) -> "Truth":
-        """Sorted, so that the order of a file's rows changes nothing."""
-        return self.take(np.array(sorted(range(len(self.ids)), key=self.ids.__getitem__)))
+    def id_order(self) -> Array:
+        """The rows sorted by id, so that the order of a file's rows changes nothing."""
+        return pl.Series(self.ids, dtype=pl.String).arg_sort().to_numpy().astype(np.intp)
 
 
 class Target(ABC):
@@ -160,7 +161,8 @@ def read_flags(sheet: Sheet, columns: Sequence[str]) -> Array:
     whole = values == np.round(values)
     fits = (values >= 0) & ((values <= 1) | whole.all())
     sheet.require(fits, columns, NOT_A_FLAG)
-    if (values > 1).sum() > max(REPEATED_TAGS * (values > 0).sum(), 1):
+    counted = (values > 1).any(axis=0).mean() >= 0.5  # in most columns
+    if counted and (values > 1).sum() > max(REPEATED_TAGS * (values > 0).sum(), 1):
         problem = "is a count; set [data] votes to the number of voters, or to 1 if any is a yes"
         sheet.require(values <= 1, columns, problem)
     return np.minimum(values, 1).astype(np.float32)

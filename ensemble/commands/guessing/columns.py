@@ -36,7 +36,7 @@ def target_columns(sheet: Sheet, other: Sequence[str], evidence: Evidence) -> li
     rest = [c for c in sheet.columns if c.casefold() not in skipped and not c.startswith(UNNAMED)]
     if found := next(filter(None, _shown_by(sheet, rest, evidence)), None):
         return found
-    if test_rows := evidence.test_rows:
+    if (test_rows := evidence.test_rows) and not any(map(TARGET_NAME.fullmatch, test_rows.columns)):
         rest = [column for column in rest if not test_rows.lookup(column)] or rest
     groups = likely_groups(sheet, rest, unsure=False)
     rest = [column for column in rest if column not in groups] or rest
@@ -57,7 +57,8 @@ def _shown_by(sheet: Sheet, columns: list[str], evidence: Evidence) -> Iterator[
         yield [c for c in columns if any(id_.endswith(f"_{c}") for id_ in ids)]
     for table in evidence.tables:  # a table may copy the metadata, so only its predictions count
         names = Output(table.sheet, table.id, table.fractional).names
-        predictions = table.fractional if table.sheet.path == sheet.path else ()
+        is_table = any(sheet.lookup(c) and PREDICTED.match(c) for c in table.fractional)
+        predictions = table.fractional if is_table or table.sheet.path == sheet.path else ()
         named = [c for c in columns if canonical(c) in names and c not in predictions]
         yield named if len(named) == len(table.fractional) else []
     for output in evidence.outputs:

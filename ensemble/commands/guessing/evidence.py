@@ -10,7 +10,6 @@ import numpy as np
 from ensemble.tasks import TASKS
 from oof.data.fold_column import fold_column
 from oof.data.sheet import UNNAMED, Sheet
-from oof.errors import OutfoldError
 from oof.spelling import canonical
 from oof.targets.labels import guess_id
 
@@ -74,12 +73,6 @@ class Evidence:
 
     @cached_property
     def tasks(self) -> set[str]:
-        """Those that the metric suits. An unknown metric rules out none, and is reported later."""
-        return {name for name in TASKS if self._suits(name)} or set(TASKS)
-
-    def _suits(self, task: str) -> bool:
-        try:
-            TASKS[task].check_metric(self.metric or TASKS[task].default_metric)
-        except OutfoldError:
-            return False
-        return True
+        """Those that the metric suits. One that is not built in suits them all."""
+        suited = {name for name, task in TASKS.items() if task.has_metric(self.metric or "")}
+        return suited or set(TASKS)

@@ -51,7 +51,7 @@ class Guess:
             parts.append(f"{self.classes[1]!r} as the positive class")
         if labels.unknown:
             parts.append(f"{some(labels.unknown)} as unknown")
-        return f"{self.sheet.path}: taking {', '.join(parts)}"
+        return f"{self.sheet.path}: taking {'; '.join(parts)}"
 
 
 def guess_labels(
@@ -143,4 +143,4 @@ def _no_and_yes(labels: Labels, evidence: Evidence) -> tuple[str, ...]:
                 rises = values[is_last].mean() >= values[~is_last].mean()
                 return classes if rises else classes[::-1]
     negative = [bool(NEGATIVE.fullmatch(name)) for name in classes]
-    return classes[::-1] if negative == [False, True] else classes
+    return classes[::-1] if negative == [False, True] and not evidence.tables else classes

@@ -1,0 +1,18 @@
+"""A metric that suits the sample submission, where the user names none."""
+
+from ensemble.commands.guessing.evidence import Output
+from ensemble.commands.guessing.labels import Guess
+
+
+def likely_metric(guess: Guess, sample: Output | None) -> str:
+    task, truth = guess.task, guess.truth
+    if sample is None or not task.target.probabilistic:
+        return task.default_metric
+    if len(sample.columns) > 1 or (sample.fractional and task.name != "binary"):
+        return "logloss" if task.target.activation == "softmax" else "auc"
+    if task.name == "binary" and not sample.sheet.is_numeric(sample.columns[0]):
+        return "accuracy" if sample.cells <= set(truth.classes) else task.default_metric
+    lengths = {len(cell.split()) for cell in sample.cells}
+    if task.name == "multiclass" and not any(" " in label for label in truth.labels):
+        return f"map:{max(lengths)}" if max(lengths) > 1 else task.default_metric
+    return task.default_metric

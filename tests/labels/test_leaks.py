@@ -1,0 +1,192 @@
+"""Folds that keep related rows together, and features that are held to their training values."""
+
+import os
+
+import numpy as np
+import polars as pl
+import pytest
+import tomli_w
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+import oof
+from ensemble.commands.opening import open_job
+from ensemble.pipeline.options import Options
+from oof.data.metadata import Feature
+from oof.data.sheet import Sheet
+from oof.errors import OutfoldError
+from oof.folds.groups import Link, joined
+from oof.targets.guess import truth_from_array
+from oof.targets.leaks import restated_label
+from tests.competition import outfold, refusal
+
+ROWS = 120
+IDS = [f"r{n}" for n in range(ROWS)]
+RANDOM = np.random.default_rng(0)
+Y, NOISE = RANDOM.integers(2, size=ROWS), RANDOM.normal(size=ROWS)
+PATIENTS = np.arange(ROWS) % 30
+BOOSTER = {"m": {"estimator": "lightgbm", "features": "size"}}
+
+
+def save(folder, rows=ROWS, **columns):
+    frame = pl.DataFrame({"id": IDS, "label": Y, "size": NOISE, **columns})
+    frame.head(rows).write_csv(folder / "train.csv")
+
+
+def read(folder, base=BOOSTER, data=None, workdir=None, **folds):
+    data = {"task": "binary", "labels": "train.csv", "target": "label"} | (data or {})
+    (folder / "r.toml").write_text(tomli_w.dumps({"data": data, "folds": folds, "base": base}))
+    return open_job(Options(folder / "r.toml", workdir)).data
+
+
+def folds_in(path):
+    return pl.read_csv(path).sort(pl.col("id").str.slice(1).cast(int))["fold"].to_numpy()
+
+
+def by_command(folder, *options):
+    outfold("folds", folder / "train.csv", "-o", folder / "f.csv", "--force", *options)
+    return folds_in(folder / "f.csv")
+
+
+def split_count(folds, groups):
+    return sum(len(set(folds[groups == group])) > 1 for group in set(groups))
+
+
+@pytest.mark.parametrize("forms", [("P{}", "p{}"), ("{}", "{}.0"), ("{}", "{:03}")])
+def test_a_group_is_found_and_kept_whole_in_any_spelling(tmp_path, forms):
+    cells = [forms[row // 60].format(patient) for row, patient in enumerate(PATIENTS)]
+    save(tmp_path, patient_id=cells)
+    named, found = (folds_in(read(tmp_path, **f).fold_file) for f in ({"group": "patient_id"}, {}))
+    assert named.tolist() == found.tolist() == by_command(tmp_path).tolist()
+    assert split_count(named, PATIENTS) == 0
+    assert split_count(oof.assign_folds(Y, groups=cells), PATIENTS) == 0
+    assert split_count(by_command(tmp_path, "--no-group"), PATIENTS) > 20
+    assert split_count(folds_in(read(tmp_path, group=False).fold_file), PATIENTS) > 20
+
+
+def test_new_rows_join_their_patient_and_saved_rows_never_move(tmp_path, caplog):
+    save(tmp_path, 60, patient_id=PATIENTS)
+    before = folds_in(read(tmp_path).fold_file)
+    save(tmp_path, patient_id=PATIENTS)
+    after = folds_in(read(tmp_path).fold_file)
+    assert after.tolist() == 2 * before.tolist()
+    save(tmp_path, patient_id=np.arange(ROWS) // 4)
+    assert folds_in(read(tmp_path).fold_file).tolist() == after.tolist()
+    assert "'patient_id' lie in different folds" in caplog.text
+
+
+@pytest.mark.parametrize("placeholder", ["", "NA", "unknown", "-1", "p1000"])
+def test_a_placeholder_is_no_group(tmp_path, placeholder):
+    save(tmp_path, patient=[placeholder] * 80 + [f"p{n // 2}" for n in range(40)])
+    with pytest.raises(OutfoldError, match=r"80 rows have .* \[folds\] ungrouped"):
+        read(tmp_path, group="patient")
+    command = "folds", tmp_path / "train.csv", "-o", tmp_path / "f.csv", "--group", "patient"
+    assert "--ungrouped" in refusal(*command)
+    settled = folds_in(read(tmp_path, group="patient", ungrouped=[placeholder]).fold_file)
+    assert np.bincount(settled).tolist() == [24] * 5
+    assert split_count(settled[80:], np.arange(40) // 2) == 0
+    assert by_command(tmp_path).tolist() == settled.tolist()
+
+
+@pytest.mark.parametrize("gap", [None, np.nan, -1])
+def test_python_stops_at_a_missing_group_too(gap):
+    with pytest.raises(OutfoldError, match="seems to mean"):
+        oof.assign_folds([0, 1] * 6, 3, [1, 1, 2, 2, 3, 3] + [gap] * 6)
+
+
+def test_identical_images_share_a_fold_unless_they_are_blanks(tmp_path):
+    save(tmp_path)
+    (tmp_path / "train").mkdir()
+    shades = np.where(np.arange(ROWS) < 60, np.arange(ROWS) // 3, 255)
+    for id_, shade in zip(IDS, shades.tolist(), strict=True):
+        Image.new("L", (32, 32), shade).save(tmp_path / f"train/{id_}.png")
+    data = read(tmp_path, {"net": {"network": "tiny_vgg", "size": 32}}, {"images": "train"})
+    folds = folds_in(data.fold_file)
+    assert split_count(folds[:60], shades[:60]) == 0
+    assert np.bincount(folds).tolist() == [24] * 5
+    assert by_command(tmp_path).tolist() == folds.tolist()
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.integers(0, 1000))
+def test_links_join_groups_as_a_slow_search_does(seed):
+    random = np.random.default_rng(seed)
+    groups, link = random.integers(20, size=25), Link("", *random.integers(25, size=(2, 12)))
+    together = groups[:, None] == groups
+    for code in link.codes:
+        together[np.ix_(*[link.rows[link.codes == code]] * 2)] = True
+    for _ in range(5):
+        together = together @ together
+    found = joined(25, groups, [link])
+    assert (together == (found[:, None] == found)).all()
+
+
+def test_a_recipe_in_a_read_only_folder_keeps_its_folds_in_the_work_folder(tmp_path, monkeypatch):
+    save(tmp_path, 60)
+    beside = read(tmp_path).fold_file
+    monkeypatch.setattr(os, "access", lambda path, mode: path != tmp_path)
+    work = tmp_path / "work"
+    assert read(tmp_path, workdir=work).fold_file == beside
+    save(tmp_path)
+    read(tmp_path, workdir=work)
+    assert read(tmp_path, workdir=work).fold_file == work / "r.folds.csv"
+    assert folds_in(work / "r.folds.csv")[:60].tolist() == folds_in(beside).tolist()
+    assert read(tmp_path, workdir=work, k=3).fold_file.parent == work
+
+
+CLASSES, PRICES = RANDOM.integers(4, size=ROWS), RANDOM.lognormal(size=ROWS)
+
+
+@pytest.mark.parametrize(
+    ("y", "cells", "restates"),
+    [
+        (Y, np.array(["benign", "malignant"])[Y], True),
+        (Y, 0.5 - Y + NOISE / 10, True),
+        (Y, Y + NOISE, False),
+        (Y, IDS, False),
+        (CLASSES, CLASSES == 2, True),
+        (CLASSES, PATIENTS % 4, False),
+        (PRICES, -np.log(PRICES), True),
+        (PRICES, np.array(list("cab"))[np.digitize(PRICES, [0.5, 2])], True),
+        (PRICES, np.log(PRICES) + NOISE / 5, False),
+        (PRICES, CLASSES, False),
+    ],
+)
+def test_what_restates_a_target(y, cells, restates):
+    sheet = Sheet.of("train.csv", pl.DataFrame({"x": cells}))
+    assert bool(restated_label(sheet, "x", truth_from_array(y), np.arange(ROWS))) == restates
+
+
+def test_a_feature_that_restates_the_target_is_stopped_unless_trusted(tmp_path):
+    save(tmp_path, diagnosis=np.array(["benign", "malignant"])[Y])
+    base = {"m": {"estimator": "lightgbm", "features": "diagnosis"}}
+    with pytest.raises(OutfoldError, match="'diagnosis' gives away the label"):
+        read(tmp_path, base)
+    assert list(read(tmp_path, base, {"trusted_features": "diagnosis"}).train.metadata) == [
+        "diagnosis"
+    ]
+
+
+def column(*cells):
+    return Sheet.of("test.csv", pl.DataFrame({"x": list(cells) * 30}))
+
+
+def test_categories_match_in_any_spelling_and_stop_in_other_words():
+    feature = Feature.fit(column("F", "M", "1"), "x")
+    assert (feature(column("f", "m", "1.0")) == feature(column("F", "M", "1"))).all()
+    assert not feature(column("F", "M", "1", "other"))[3].any()
+    for cells in (("female", "male", "1"), ("female", "M", "1"), ("",)):
+        with pytest.raises(OutfoldError, match="where the training rows have"):
+            feature(column(*cells))
+    assert Feature.fit(column("F", "M"), "x", checked=False)(column("female")).sum() == 0
+
+
+@pytest.mark.parametrize(("usual", "other"), [("512", "4000"), ("jpg", "png")])
+def test_a_feature_that_was_constant_has_no_effect(usual, other):
+    assert np.ptp(Feature.fit(column(usual), "x")(column(usual, other))) == 0
+
+
+def test_a_huge_feature_is_refused():
+    with pytest.raises(OutfoldError, match="row 2, column 'x': '1e45' is too large"):
+        Feature.fit(column("1", "2"), "x")(column("1", "1e45"))
