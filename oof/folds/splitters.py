@@ -20,8 +20,27 @@ MAX_FOLDS = 100
 def assign_folds(y: Any, k: int = 5, groups: Any = None, seed: int = 0) -> Array:
     """A fold number from 0 to k - 1 for each row.
 
-    `y` is a class or a number per row, or a 0/1 matrix. Folds get even sizes and even counts
-    of each label (or of each tenth of a number's range), and rows of a group stay together.
+    Folds get even sizes, and even counts of each label or of each tenth of a number's range.
+
+    Parameters
+    ----------
+    y : array-like of shape (rows,) or (rows, labels)
+        A class or a number per row, or a 0/1 matrix.
+    k : int, default 5
+    groups : array-like of shape (rows,), optional
+        Rows of a group stay in one fold.
+    seed : int, default 0
+
+    Returns
+    -------
+    folds : ndarray of shape (rows,)
+
+    Examples
+    --------
+    >>> import outfold
+    >>> folds = outfold.assign_folds(["cat"] * 8 + ["dog"] * 2, k=2)
+    >>> sorted(folds[8:].tolist())
+    [0, 1]
     """
     truth = truth_from_array(y)
     return split(truth.target.strata(truth.y), k, group_codes(groups, len(truth.y)), seed)
@@ -54,7 +73,20 @@ def group_codes(groups: Any, rows: int, name: str = "groups") -> Array | None:
 
 @dataclass(frozen=True)
 class Folds:
-    """`assign_folds` as a splitter for scikit-learn's `cv=`."""
+    """`assign_folds` as a splitter for scikit-learn's `cv=`.
+
+    Parameters
+    ----------
+    k : int, default 5
+    seed : int, default 0
+
+    Examples
+    --------
+    >>> import outfold
+    >>> y = ["cat"] * 8 + ["dog"] * 2
+    >>> [(len(train), len(test)) for train, test in outfold.Folds(2).split(y, y)]
+    [(5, 5), (5, 5)]
+    """
 
     k: int = 5
     seed: int = 0
