@@ -55,7 +55,7 @@ class FoldFile:
 
     @cached_property
     def _saved(self) -> tuple[list[str], Array]:
-        return registry.read_registry(self.path, self.id_column)
+        return registry.read_registry(self.path, self.id_column, self.listed_ids)
 
     @cached_property
     def _rows(self) -> Array:
@@ -79,7 +79,8 @@ class FoldFile:
         folds = self._saved[1][at]
         if (new := at < 0).any():
             folds = self._extended(folds, new, pick(self.listed_ids, scored[new]), constraints)
-        found = len(np.unique(folds))
+        folds = registry.renumber(folds)
+        found = folds.max() + 1
         if not wanted.file and "k" in wanted.model_fields_set and found != wanted.k:
             raise OutfoldError(
                 f"{path}: it holds {found} folds and the recipe asks for {wanted.k}; "
@@ -91,7 +92,7 @@ class FoldFile:
                 "list values that mean no group under [folds] ungrouped"
             )
         constraints.warn_of_splits(folds, path)
-        return registry.renumber(folds)
+        return folds
 
     def _extended(
         self, folds: Array, new: Array, new_ids: list[str], constraints: Constraints

@@ -143,6 +143,14 @@ class Target(ABC):
         return truth.labels
 
 
+def distinct_cells(sheet: Sheet, column: str) -> tuple[list[str], Array]:
+    """A column's distinct cells, and which of them each row has. Labels repeat, so working on
+    these is far quicker than on every cell."""
+    cells = sheet.cells(sheet.find(column)).cast(pl.String).str.strip_chars().fill_null("")
+    distinct = cells.unique(maintain_order=True)
+    return distinct.to_list(), cells.cast(pl.Enum(distinct)).to_physical().to_numpy()
+
+
 def indicators(source: object, rows: int, labels: int) -> Array:
     """An empty truth matrix, refused before it is allocated if it is too large."""
     if labels > MAX_LABELS or rows * labels > MAX_CELLS:

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from oof.arrays import Array
-from oof.data.names import encode, natural_order
+from oof.data.names import natural_order
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError
 from oof.spelling import without_point_zero
-from oof.targets.base import EPSILON, Target, Truth, indicators, read_flags
+from oof.targets.base import EPSILON, Target, Truth, distinct_cells, indicators, read_flags
 
 # As Python, JSON and NumPy print a list: ['a', 'b'], ["a","b"], [1 2].
 LIST = re.compile(r"\[[^\[\]]*\]|\{[^{}]*\}|\((?:[^()]*[,'\"][^()]*)?\)|set\(\)")
@@ -27,9 +27,8 @@ class Multilabel(Target):
     ) -> Truth:
         if len(columns) > 1:
             return Truth(ids, tuple(columns), read_flags(sheet, columns), self)
-        cells = sheet.text(columns[0])
+        distinct, codes = distinct_cells(sheet, columns[0])
         place = f"{sheet.path}, column {columns[0]!r}"
-        distinct = list(dict.fromkeys(cells))
         if separator is None and (mark := likely_separator(distinct)):
             raise OutfoldError(
                 f'{place}: the tags seem parted by {mark!r}; set [data] separator = "{mark}", '
@@ -40,10 +39,10 @@ class Multilabel(Target):
         if not labels:
             raise OutfoldError(f"{place}: no row has a tag; name another target")
         position = {label: column for column, label in enumerate(labels)}
-        y = indicators(place, len(cells), len(labels))
+        y = indicators(place, len(codes), len(labels))
         for row, present in enumerate(tags):
             y[row, [position[tag] for tag in present]] = 1
-        return Truth(ids, tuple(labels), y[encode(cells)], self)
+        return Truth(ids, tuple(labels), y[codes], self)
 
     def activate(self, logits: Array) -> Array:
         return 1 / (1 + np.exp(-np.maximum(logits, -80)))

@@ -54,8 +54,16 @@ def guess(tmp_path):
         (["scab", "rust", "scab rust", "healthy"], {}, "multilabel"),
         (["16 0", "7 1", "5"], {}, "multilabel"),
         (["['a']", "['b', 'c']", "[]"], {}, "multilabel"),
-        (LEAVES, {"sample": sheet(**dict.fromkeys(["apple", "pear", "rust", "scab"], 0))}, "multilabel"),
-        (["a", "a b", "b"], {"tables": [sheet(**dict.fromkeys(["a", "a b", "b"], 0.3))]}, "multiclass"),
+        (
+            LEAVES,
+            {"sample": sheet(**dict.fromkeys(["apple", "pear", "rust", "scab"], 0))},
+            "multilabel",
+        ),
+        (
+            ["a", "a b", "b"],
+            {"tables": [sheet(**dict.fromkeys(["a", "a b", "b"], 0.3))]},
+            "multiclass",
+        ),
         (["a", "b", "c"], {"submission": sheet(y="a b"), "metric": "f2"}, "multilabel"),
         (["a", "b", "c"], {"submission": sheet(y="a b"), "metric": "map:2"}, "multiclass"),
         (range(5), {}, "multiclass"),
@@ -67,7 +75,7 @@ def guess(tmp_path):
         (FRACTIONS, {}, "regression"),
         (FRACTIONS, {"metric": "logloss"}, "binary"),
     ],
-)  # fmt: skip
+)
 def test_the_task_follows_the_evidence(guess, cells, evidence, task):
     assert guess({"y": cycle(cells)}, **evidence).task.name == task
 
@@ -132,7 +140,10 @@ def test_the_positive_class(guess, cells, evidence, positive):
 @pytest.mark.parametrize(
     ("columns", "group"),
     [
-        ({"StudyInstanceUID": np.arange(ROWS) // 2, "PatientID": np.arange(ROWS) // 4}, "PatientID"),
+        (
+            {"StudyInstanceUID": np.arange(ROWS) // 2, "PatientID": np.arange(ROWS) // 4},
+            "PatientID",
+        ),
         ({"site_id": cycle([1, 2]), "lesion_id": np.arange(ROWS) // 2}, "lesion_id"),
         ({"product_id": np.arange(ROWS) // 4}, "product_id"),
         ({"patient": np.arange(ROWS)}, None),
@@ -140,7 +151,7 @@ def test_the_positive_class(guess, cells, evidence, positive):
         ({"site": cycle(["torso"] * 5 + list("abcde"))}, None),
         ({"taxon_id": cycle(range(100, 130))}, None),
     ],
-)  # fmt: skip
+)
 def test_the_group(guess, columns, group):
     assert group_column(guess(columns | {"label": cycle(range(30))})) == group
 
