@@ -52,7 +52,8 @@ def save_models(
     id_column: str,
     image_column: str | None,
 ) -> None:
-    """`plans` are those of the models whose predictions the export needs."""
+    """`plans` are those of the models whose predictions the export needs. Of the others, only
+    the networks that these take embeddings from leave their settings."""
 
     def copied(stage: Stage, below: str) -> str:
         if not (folder / below).exists():
@@ -61,7 +62,10 @@ def save_models(
         return below
 
     saved = {}
+    lenders = {other for name in plans for other in getattr(models[name], "embeddings", ())}
     for position, (name, model) in enumerate(models.items()):
+        if name not in (*plans, *lenders):
+            continue
         settings = model.model_dump(mode="json", warnings=False)
         saved[name] = SavedModel(kind=kind_name(model), settings=settings)
         if plan := plans.get(name):

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 import polars as pl
 from pydantic import BeforeValidator
 
@@ -17,6 +18,7 @@ from oof.arrays import Array
 from oof.data import run_length
 from oof.data.mask_files import read_sizes
 from oof.data.metadata import Feature, feature_matrix
+from oof.data.names import pick
 from oof.errors import OutfoldError
 from oof.models.imported.masks import find_masks, list_masks, masks_stage
 from oof.tables.masks import TOP, read_masks
@@ -31,6 +33,21 @@ class MaskSpec(ExportSpec):
     pixel_order: run_length.PixelOrder = "columns"
     empty: str = ""  # the code of an empty mask
     oof: MaskSummary | None = None  # where some model is imported
+
+    def save(self, stack: MaskStack, folder: Path) -> list[str]:
+        """Write both, without the models that do not reach the prediction. Returns the others."""
+        needed = np.ones(len(self.sources), bool)
+        if self.chosen in self.sources:
+            needed = np.array(self.sources) == self.chosen
+        elif self.chosen == "blend":
+            needed = stack.weights > 0
+        stacked = self.chosen not in (*self.sources, "mean", "blend")
+        MaskStack(stack.weights[needed], stack.emptiness if stacked else None).save(
+            folder / "stack"
+        )
+        kept = {"sources": pick(self.sources, needed), "own": int(needed[: self.own].sum())}
+        self.model_copy(update=kept | {"features": self.features if stacked else []}).write(folder)
+        return pick(self.sources, needed)
 
     def check(self, ids: Sequence[str], sources: MaskSources) -> None:
         if self.oof:
