@@ -1,28 +1,22 @@
 """Users' own code, named as `module:attribute`."""
 
-import ast
 import contextlib
 import importlib
+import shutil
 import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec, resolve_name
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from oof import own_code
+from oof.dependencies import data_files, imported_by, module_files
 from oof.errors import OutfoldError, UserCodeError
-from oof.store import digest
-
-_FOLDERS: list[Path] = []
-
-
-def search_in(folder: Path) -> None:
-    """Let modules in `folder` be named."""
-    _FOLDERS[:] = [*(other for other in _FOLDERS if other != folder), folder]
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
+from oof.own_code import search_in as search_in
+from oof.store.keys import digest, digest_bytes
 
 
 def load(path: str) -> Any:
@@ -59,46 +53,56 @@ def users_code(place: str) -> Iterator[None]:
         ) from None
 
 
-def source_digest(path: str) -> str:
+def source_digest(path: str, as_released: bool = False) -> str:
     """Changes with the named module, with the modules that it imports from folders given to
-    `search_in`, and with the version of an installed package.
+    `search_in`, with the files that these list in DATA_FILES, and with the version of an
+    installed package.
 
-    `path` names an object, or a whole module if it is one of the user's own.
+    `path` names an object, or a whole module if it is one of the user's own. `as_released` gives
+    the digest of work folder format 1, which missed the `__init__.py` above an imported module.
     """
-    if _own_module(path):  # not imported, since its libraries may take seconds
-        return digest(sorted(map(digest, own_files(path).values())))
+    snapshot = own_code.current()
+
+    def own_digests(name: str) -> list[str]:
+        sources = imported_by(name, as_released).values()
+        data = [(below, snapshot.data_checksum(file)) for below, file in data_files(name).items()]
+        return sorted(map(digest, [*(digest_bytes(snapshot.source(f)) for f in sources), *data]))
+
+    if module_files(path):  # not imported, since its libraries may take seconds
+        return digest(own_digests(path))
     name = path if ":" not in path and _is_module(path) else _split(path)[0]
     if name != path:
         load(path)
     source = getattr(importlib.import_module(name), "__file__", None)
-    version = getattr(sys.modules[package_of(name)], "__version__", None)
-    files = own_files(name).values()
-    return digest([str(version), source and Path(source), sorted(map(digest, files))])
+    version = str(getattr(sys.modules[package_of(name)], "__version__", None))
+    snapshot.versions[package_of(name)] = version
+    content = source and digest_bytes(snapshot.source(Path(source)))
+    return digest([version, content, own_digests(name)])
 
 
 def own_files(path: str) -> dict[Path, Path]:
-    """The files, in folders given to `search_in`, that the named code imports or is in, each by
-    its path below its folder."""
-    files: dict[Path, Path] = {}
-    waiting = [path if _own_module(path) else _split(path)[0]]
-    while waiting:
-        module = waiting.pop()
-        for below, file in _own_module(module).items():
-            if below not in files:
-                files[below] = file
-                package = module if file.stem == "__init__" else module.rpartition(".")[0]
-                waiting += _imports(file, package)
-    return files
+    """The user's own modules behind an import path, each by its path below its folder."""
+    return imported_by(_module_of(path))
+
+
+def copy_code(path: str, folder: Path) -> None:
+    """Copy the user's own modules behind an import path as they ran, with their data files.
+
+    Data files outside the modules' folder stay where they are.
+    """
+    snapshot = own_code.current()
+    snapshot.refuse_changes()
+    for below, file in own_files(path).items():
+        (folder / below).parent.mkdir(parents=True, exist_ok=True)
+        (folder / below).write_bytes(snapshot.source(file))
+    for name, file in data_files(_module_of(path)).items():
+        if not Path(name).is_absolute() and not name.startswith(".."):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, folder / name)
 
 
 def package_of(path: str) -> str:
     return path.replace(":", ".").partition(".")[0]
-
-
-def _own_module(name: str) -> dict[Path, Path]:
-    stem = Path(*name.split("."))
-    names = (Path(f"{stem}.py"), stem / "__init__.py")
-    return {n: folder / n for folder in _FOLDERS for n in names if (folder / n).is_file()}
 
 
 def _is_module(path: str) -> bool:
@@ -111,13 +115,8 @@ def _is_module(path: str) -> bool:
     return found
 
 
-def _imports(file: Path, package: str) -> Iterator[str]:
-    for node in ast.walk(ast.parse(file.read_bytes())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            module = resolve_name("." * node.level + (node.module or ""), package)
-            yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
+def _module_of(path: str) -> str:
+    return path if module_files(path) else _split(path)[0]
 
 
 def _split(path: str) -> tuple[str, str]:

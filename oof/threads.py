@@ -1,5 +1,7 @@
 """Threads for libraries that release the interpreter lock: NumPy, the boosters, the codecs."""
 
+import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -9,6 +11,13 @@ from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
 Each: TypeAlias = Callable[..., Iterable[Any]]  # `map`, or a pool's
+THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "TF_NUM_INTRAOP_THREADS",
+    "LOKY_MAX_CPU_COUNT",  # which `usable_cores` and joblib obey
+)
 
 
 def usable_cores(jobs: int | None = None) -> int:
@@ -25,4 +34,20 @@ def threads(jobs: int | None = None) -> Iterator[Executor]:
         with threadpool_limits(1):
             yield pool
     finally:
-        pool.shutdown(cancel_futures=True)
+        interrupted = isinstance(sys.exception(), KeyboardInterrupt)
+        pool.shutdown(wait=not interrupted, cancel_futures=True)
+
+
+def set_threads(count: int) -> None:
+    """For every library in this process, whether it is loaded yet or not.
+
+    TensorFlow alone keeps the number that it started with.
+    """
+    os.environ.update(thread_variables(count))
+    threadpool_limits(count)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(count)
+
+
+def thread_variables(count: int) -> dict[str, str]:
+    return dict.fromkeys(THREAD_VARIABLES, str(count)) | {"TF_NUM_INTEROP_THREADS": "1"}

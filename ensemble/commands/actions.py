@@ -23,9 +23,6 @@ def update(job: Job, also: Sequence[Stage] = ()) -> None:
     job.store.create()
     goals = [*also, *job.goals]
     with in_use(job, goals):
-        if job.options.scheduler:
-            with job.workers.cluster():  # so that a wrong address is found before any work
-                pass
         runner.run(goals, job.store, job.workers)
 
 

@@ -40,8 +40,7 @@ class Workspace:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.store = Store((options.workdir or options.recipe.parent / "outfold-work").absolute())
-        code = options.recipe.absolute().parent
-        self.workers = Workers(self.store.root, code, options.jobs, options.scheduler)
+        self.workers = Workers(self.store.root, options.jobs, options.scheduler)
         self.early: list[Stage] = []
 
     def make_early(self, stage: Stage) -> Path | None:

@@ -1,38 +1,37 @@
 """Where work runs: threads, worker processes on this machine, or a Dask cluster."""
 
-import math
-import os
-import shutil
-import signal
-import subprocess
-import sys
-import threading
-import time
-from collections.abc import Iterator
-from concurrent.futures import Executor
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, Future
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
-from ensemble.pipeline.cluster import connect
-from oof import plugins, progress
-from oof.threads import threads, usable_cores
+from ensemble.pipeline.pool import BRIEF_SECONDS, LocalPool, is_plain
+from oof import own_code
+from oof.store import Stage
+from oof.store.building import Builder
+from oof.threads import threads
 
-THREAD_VARIABLES = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "TF_NUM_INTRAOP_THREADS",
-)
+
+class StagePool(Protocol):
+    """Makes heavy stages outside this process."""
+
+    def choose(self, ready: Sequence[Stage]) -> Stage | None:
+        """Which of these to start now, if any."""
+
+    def start(self, stage: Stage, builder: Builder) -> Future[None]: ...
+
+    def release(self) -> None:
+        """Free the workers' memory, since no stage will follow."""
 
 
 @dataclass(frozen=True)
 class Workers:
     work: Path
-    code: Path  # the folder in which users' modules lie
     jobs: int | None = None
     scheduler: str | None = None
+    code: own_code.Snapshot = field(default_factory=own_code.current)
 
     def local(self) -> AbstractContextManager[Executor]:
         return threads(self.jobs)
@@ -44,70 +43,23 @@ class Workers:
             if not self.scheduler:
                 yield pool
                 return
-            with self.cluster(blas_threads=1) as remote:
-                yield remote
+            from ensemble.pipeline.cluster import Cluster
 
-    def processes_for(self, tasks: int) -> int:
-        return min(usable_cores(self.jobs), tasks, len(visible_gpus()) or tasks)
+            with closing(Cluster(self.scheduler, self.work, self.code)) as cluster:
+                yield cluster
 
     @contextmanager
-    def heavy(self, count: int) -> Iterator[Executor]:
-        """For networks: fresh processes that share out the cores, with a GPU each if any."""
+    def heavy(self, plan: Sequence[Stage], waiting: Sequence[Stage]) -> Iterator[StagePool | None]:
+        """For base models. None if they take less time than a worker would take to start."""
+        heavy = [stage for stage in waiting if stage.heavy]
         if self.scheduler:
-            with self.cluster() as remote:
-                yield remote
-            return
-        from joblib.externals.loky import ProcessPoolExecutor
-        from joblib.externals.loky.backend import get_context
+            from ensemble.pipeline.cluster import Cluster
 
-        gpus = visible_gpus()
-        share = dict.fromkeys(THREAD_VARIABLES, str(usable_cores() // count))
-        free = get_context().Queue() if gpus else None
-        for gpu in gpus:
-            free.put(gpu)  # type: ignore[union-attr]
-        pool = ProcessPoolExecutor(
-            count,
-            initializer=_start_worker,
-            initargs=(os.getpid(), self.code, free),
-            env=share | {"TF_NUM_INTEROP_THREADS": "1"},
-        )
-        try:
-            yield pool
-        finally:
-            pool.shutdown(kill_workers=True)
-
-    def cluster(self, blas_threads: int | None = None) -> AbstractContextManager[Executor]:
-        return connect(self.scheduler or "", self.work, self.code, blas_threads)
-
-
-def visible_gpus() -> list[str]:
-    if "CUDA_VISIBLE_DEVICES" in os.environ:
-        return [
-            gpu for gpu in os.environ["CUDA_VISIBLE_DEVICES"].split(",") if gpu not in ("", "-1")
-        ]
-    if not shutil.which("nvidia-smi"):
-        return []
-    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-    listed = subprocess.run(query, capture_output=True, text=True, check=False)
-    return listed.stdout.split() if listed.returncode == 0 else []
-
-
-def _start_worker(parent: int, code: Path, free_gpus: Any) -> None:
-    from joblib.externals.loky import process_executor
-
-    # Loky takes a worker that has built a network for a leak. Its stand-in would import Keras
-    # again, and wait for a GPU that is never handed back.
-    process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the parent ends the workers
-    progress.to_stderr()
-    plugins.search_in(code)
-    if free_gpus:
-        os.environ["CUDA_VISIBLE_DEVICES"] = free_gpus.get()
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
-
-
-def _end_with(parent: int) -> None:
-    """A worker that outlived a killed run would keep a stage locked."""
-    while sys.platform == "win32" or os.getppid() == parent:
-        time.sleep(0.2)
-    os._exit(1)
+            with closing(Cluster(self.scheduler, self.work, self.code)) as cluster:
+                yield cluster
+        elif all(map(is_plain, heavy)) and sum(s.seconds or 0 for s in heavy) < BRIEF_SECONDS:
+            yield None
+        else:
+            with closing(LocalPool(plan, self.code, self.jobs)) as pool:
+                pool.warm_up(heavy)
+                yield pool

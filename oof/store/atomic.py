@@ -1,11 +1,13 @@
 """Writing a file so that a reader sees all of it or none."""
 
+import json
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 DRAFT = ".outfold-draft-"  # begins the name of a folder that holds an unfinished file
 
@@ -42,3 +44,16 @@ def replacing(path: Path) -> Iterator[Path]:
         if path.exists():
             shutil.copymode(path, draft)
         draft.replace(path.resolve())
+
+
+def write_json(path: Path, note: dict[str, Any]) -> None:
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(note))
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """An absent or damaged note reads as empty, so that what it describes is made again."""
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}

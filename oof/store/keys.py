@@ -24,6 +24,11 @@ def digest_files(paths: Iterable[Path]) -> str:
     return total.hexdigest()
 
 
+def digest_bytes(content: bytes) -> str:
+    """What `digest_files` gives for one file with this content."""
+    return xxhash.xxh3_128_hexdigest(content + len(content).to_bytes(8))
+
+
 def checksums(folder: Path, but: str = "") -> dict[str, str]:
     files = (path for path in sorted(folder.rglob("*")) if path.is_file() and path != folder / but)
     return {file.relative_to(folder).as_posix(): digest_files([file]) for file in files}

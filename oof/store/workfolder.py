@@ -1,7 +1,5 @@
 """The folder in which finished stages are kept."""
 
-import json
-import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,13 +8,13 @@ from typing import Any, TypeVar
 from filelock import FileLock
 
 from oof.errors import OutfoldError
-from oof.store.atomic import DRAFT, replacing
-from oof.store.keys import checksums, digest, digest_files
+from oof.store.atomic import read_json, write_json
+from oof.store.building import MANIFEST, Builder, is_whole
+from oof.store.keys import digest, digest_files
 from oof.store.stage import Stage
 
 FORMAT = 2
 MARKER = "outfold.json"
-MANIFEST = "manifest.json"
 T = TypeVar("T")
 
 
@@ -25,7 +23,7 @@ class Store:
     root: Path
 
     def __post_init__(self) -> None:
-        found = _read_json(self.root / MARKER).get("format", FORMAT)
+        found = read_json(self.root / MARKER).get("format", FORMAT)
         if found not in range(1, FORMAT + 1):
             raise OutfoldError(
                 f"{self.root}: this work folder has format {found} and this outfold reads "
@@ -33,12 +31,11 @@ class Store:
             )
 
     def exists(self) -> bool:
-        return bool(_read_json(self.root / MARKER))
+        return bool(read_json(self.root / MARKER))
 
     def create(self) -> None:
-        if _read_json(self.root / MARKER).get("format") != FORMAT:
-            with replacing(self.root / MARKER) as draft:
-                draft.write_text(json.dumps({"format": FORMAT}))
+        if read_json(self.root / MARKER).get("format") != FORMAT:
+            write_json(self.root / MARKER, {"format": FORMAT})
 
     def folder(self, stage: Stage) -> Path:
         own = stage.home or self.root / stage.kind / stage.key
@@ -53,40 +50,31 @@ class Store:
             own.parent.mkdir(exist_ok=True)
             with FileLock(own.with_suffix(".lock")):
                 if not own.exists():
+                    # Other recipes' notes for `clean` still know it by its former key.
+                    write_json(
+                        found / MANIFEST, read_json(found / MANIFEST) | {"former key": found.name}
+                    )
                     found.rename(own)
 
     def manifests(self, kind: str) -> dict[Path, dict[str, Any]]:
         """Of the finished stages of one kind, by folder."""
         files = (self.root / kind).glob(f"*/{MANIFEST}")
-        found = {file.parent: _read_json(file) for file in files}
+        found = {file.parent: read_json(file) for file in files}
         return {folder: manifest for folder, manifest in found.items() if "inputs" in manifest}
 
     def has(self, stage: Stage) -> bool:
         """Whether the stage is finished and every file of it is still as it was written."""
-        if stage.home:
-            return True
-        folder = self.folder(stage)
-        recorded = _read_json(folder / MANIFEST).get("files")
-        return bool(recorded) and recorded == checksums(folder, MANIFEST)
+        return bool(stage.home) or is_whole(self.folder(stage))
 
     def build(self, stage: Stage) -> None:
         """Make the stage, unless another run does so first. Its needs must be finished."""
+        self.builder(stage)()
+
+    def builder(self, stage: Stage) -> Builder:
+        """`build` as a task for another process, without the stages that lie behind this one."""
         self.create()
-        folder = self.root / stage.kind / stage.key
-        draft = folder.with_suffix(".partial")
-        folder.parent.mkdir(exist_ok=True)
-        with FileLock(folder.with_suffix(".lock")):
-            if self.has(stage):
-                return
-            draft.mkdir(exist_ok=True)
-            for leftover in list(draft.rglob(f"{DRAFT}*")):  # of a killed attempt
-                shutil.rmtree(leftover, ignore_errors=True)
-            stage.make(draft, *map(self.folder, stage.needs))
-            files = checksums(draft, MANIFEST)
-            manifest = {"title": stage.name, "inputs": stage.input_keys, "files": files}
-            (draft / MANIFEST).write_text(json.dumps(manifest, indent=1))
-            shutil.rmtree(folder, ignore_errors=True)
-            draft.rename(folder)
+        folder, needs = self.root / stage.kind / stage.key, tuple(map(self.folder, stage.needs))
+        return Builder(folder, stage.name, stage.input_keys, stage.make, needs)
 
     def why_stale(self, stage: Stage) -> str:
         """What sets an unfinished stage apart from the nearest finished one of its name."""
@@ -114,18 +102,9 @@ class Store:
         stats = (path.stat() for path in paths)
         stamp = digest([(s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in stats])
         note = self.root / "digests" / f"{stamp}.json"
-        known = _read_json(note)
+        known = read_json(note)
         if name not in known:
             known[name] = compute(paths)
             if self.exists():
-                with replacing(note) as draft:
-                    draft.write_text(json.dumps(known))
+                write_json(note, known)
         return known[name]
-
-
-def _read_json(path: Path) -> dict[str, Any]:
-    """An absent or damaged note reads as empty, so that what it describes is made again."""
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}
