@@ -68,13 +68,11 @@ def write_tables(job: Job, folder: Path, force: bool = False) -> list[Path]:
 
 
 def report(job: Job, path: Path, force: bool = False) -> None:
-    from ensemble.report.page import render
+    from ensemble.report.page import write_report
 
     output = Output(path, "report", force, _inputs(job), recognises=_is_report)
     update(job)
-    page = render(job)
-    with output.writing() as draft:
-        draft.write_text(page, encoding="utf-8")
+    write_report(job, output, _inputs(job))
 
 
 def export(job: Job, folder: Path, force: bool = False, offline: bool = False) -> None:
