@@ -109,9 +109,16 @@ def _forget_modules(named: set[Path]) -> None:
             continue
         is_own = spec.origin in origins or _current.holds(name, spec.origin)
         if isinstance(spec.loader, _Loader) or (is_own and _edited_since_start(spec.origin)):
-            del sys.modules[name]
-            package, _, attribute = name.rpartition(".")
-            getattr(sys.modules.get(package), "__dict__", {}).pop(attribute, None)
+            _forget(name)
+
+
+def _forget(name: str) -> None:
+    sys.modules.pop(name, None)
+    package, _, attribute = name.rpartition(".")
+    if parent := sys.modules.get(package):
+        vars(parent).pop(attribute, None)
+        if getattr(parent, "__file__", None) is None:  # a folder with no __init__.py, so far
+            _forget(package)
 
 
 def _edited_since_start(origin: str) -> bool:

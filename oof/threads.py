@@ -50,4 +50,6 @@ def set_threads(count: int) -> None:
 
 
 def thread_variables(count: int) -> dict[str, str]:
-    return dict.fromkeys(THREAD_VARIABLES, str(count)) | {"TF_NUM_INTEROP_THREADS": "1"}
+    # NumPy and SciPy each have an OpenBLAS, whose idle threads would spin against the other's.
+    calm = {"OPENBLAS_THREAD_TIMEOUT": "4", "TF_NUM_INTEROP_THREADS": "1"}
+    return dict.fromkeys(THREAD_VARIABLES, str(count)) | calm

@@ -105,20 +105,24 @@ def sweep(options: "Options", grid: tuple[str, ...], as_json: bool) -> None:
 @click.command()
 @runs_recipe
 @click.option("--yes", is_flag=True, help="Do not ask.")
-def clean(options: "Options", yes: bool) -> None:
+@click.option("--forget-missing", is_flag=True, help="Also free the stages of deleted recipes.")
+def clean(options: "Options", yes: bool, forget_missing: bool) -> None:
     """Free the stages that no recipe uses."""
-    from ensemble.commands import cleaning
+    from ensemble.commands.cleaning import Cleaning
     from ensemble.commands.opening import open_job
+    from oof.errors import some
 
-    job = open_job(replace(options, dry_run=True))
-    unused = cleaning.unused(job)
-    for folder, size in unused.items():
-        click.echo(f"{size / 1e6:10.1f} MB  {folder.relative_to(job.store.root)}")
-    total = f"{sum(unused.values()) / 1e6:,.1f} MB in {len(unused)} stages"
+    cleaning = Cleaning(open_job(replace(options, dry_run=True)), forget_missing)
+    unused = cleaning.unused()
+    for stage in unused:
+        click.echo(f"{stage.size / 1e6:10.1f} MB  {stage.title}")
+    if not forget_missing and (missing := cleaning.missing_recipes()):
+        click.echo(f"Kept for {some(missing)}, perhaps moved; if deleted, pass --forget-missing")
+    total = f"{sum(stage.size for stage in unused) / 1e6:,.1f} MB in {len(unused)} stages"
     if not unused or options.dry_run:
         click.echo(f"Unused: {total}")
     elif yes or click.confirm(f"Delete {total}?"):
-        cleaning.free(job.store.root, list(unused))
+        cleaning.free(unused)
         click.echo(f"Freed {total}")
 
 
@@ -130,12 +134,15 @@ def clean(options: "Options", yes: bool) -> None:
     metavar="NUMBER|FILE SCORE",
     help="Add the leaderboard's score to a submission.",
 )
+@click.option("--workdir", type=PATH, help="Holds the ledger of a recipe in a read-only folder.")
 @as_json
-def ledger(recipe: Path, leaderboard: tuple[str, float] | None, as_json: bool) -> None:
+def ledger(
+    recipe: Path, leaderboard: tuple[str, float] | None, workdir: Path | None, as_json: bool
+) -> None:
     """List submissions, with your score beside the leaderboard's."""
     from ensemble.pipeline import ledger
 
-    path = ledger.path_for(recipe)
+    path = ledger.path_for(recipe, workdir)
     if leaderboard:
         ledger.add_leaderboard(path, *leaderboard)
     records = ledger.read(path)

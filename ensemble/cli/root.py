@@ -1,6 +1,8 @@
 """The command group, its error handling, and the options that commands share."""
 
 import functools
+import os
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ import click
 from oof import progress
 from oof.errors import OutfoldError, UserCodeError
 
+INTERRUPTED = 130  # the exit status that shells give Ctrl-C
 PATH = click.Path(path_type=Path)
 force_option = click.option(
     "--force", is_flag=True, help="Replace a file that is not an earlier output of this kind."
@@ -17,10 +20,19 @@ force_option = click.option(
 
 
 class Commands(click.Group):
+    def main(self, *args: Any, **keywords: Any) -> Any:
+        """Quoted globs stay globs on Windows too."""
+        return super().main(*args, windows_expand_args=False, **keywords)
+
     def invoke(self, ctx: click.Context) -> Any:
         progress.to_stderr()
         try:
             return super().invoke(ctx)
+        except KeyboardInterrupt:
+            click.echo("\nStopped. Finished work is kept; run again to go on.", err=True)
+            if any(not thread.daemon for thread in threading.enumerate()[1:]):
+                os._exit(INTERRUPTED)  # a plain exit would wait for each stacker to end its fit
+            ctx.exit(INTERRUPTED)
         except UserCodeError as error:
             raise click.ClickException(str(error)) from error
         except OutfoldError as error:
@@ -30,7 +42,7 @@ class Commands(click.Group):
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
             problem = (
-                f"{place}{error.strerror or error}; finished work is kept, so mend it and rerun"
+                f"{place}{error.strerror or error}; finished work is kept, so fix it and rerun"
             )
             raise click.ClickException(problem) from error
         except MemoryError as error:
@@ -58,7 +70,7 @@ def runs_recipe(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override a key.")
     @click.option("--jobs", type=click.IntRange(1), help="Workers. Default: one per core.")
     @click.option("--scheduler", metavar="ADDR", help="Run on this Dask scheduler.")
-    @click.option("--dry-run", is_flag=True, help="Say what would run, and why.")
+    @click.option("--dry-run", is_flag=True, help="Say what would run, why, and for how long.")
     @functools.wraps(command)
     def gathered(**given: Any) -> None:
         from ensemble.pipeline.options import Options

@@ -6,36 +6,42 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from ensemble.commands.cleaning import in_use
+from ensemble.commands.uses import in_use
 from ensemble.export.folder import CONTENTS, write_export
 from ensemble.pipeline import ledger, runner
 from ensemble.pipeline.job import Job
 from oof.data.files import write_sheet
 from oof.data.sheet import Sheet
-from oof.errors import OutfoldError
+from oof.errors import OutfoldError, some
 from oof.store import Output, Stage, walk
+from oof.threads import usable_cores
 
 TABLE_FILES = ("oof.csv", "test.csv")
 
 
 def update(job: Job, also: Sequence[Stage] = ()) -> None:
     """Bring the job's stages up to date."""
-    job.store.create()
     goals = [*also, *job.goals]
-    with in_use(job, goals):
+    with in_use(job, [*goals, *job.export_stages()]):
         runner.run(goals, job.store, job.workers)
 
 
 def dry_run(job: Job) -> list[str]:
-    """What `update` would make, and why."""
+    """What `update` would make, why, and about how long that would take."""
     stale = walk(job.goals, job.store.has)
     lines = [f"would run {stage.name}: {job.store.why_stale(stage)}" for stage in stale]
+    if seconds := sum(stage.seconds or 0 for stage in stale):
+        cores = usable_cores()
+        line = f"Estimated time: about {_duration(seconds / cores)} on {cores} CPU cores"
+        if unknown := [stage.name for stage in stale if stage.heavy and stage.seconds is None]:
+            line += f", and more for {some(unknown, 2)}"
+        lines.append(line)
     return lines or ["Everything is up to date."]
 
 
 def submit(job: Job, path: Path, probabilities: bool = False, force: bool = False) -> int:
     """Write a checked submission, note it in the ledger, and return its number of rows."""
-    ledger_file = ledger.path_for(job.options.recipe)
+    ledger_file = ledger.path_for(job.options.recipe, job.options.workdir)
     ledger.read(ledger_file)  # so that a damaged one is found before any work
     in_ledger = partial(ledger.holds, ledger_file)
     output = Output(path, "submission", force, _inputs(job), recognises=in_ledger)
@@ -83,7 +89,17 @@ def export(job: Job, folder: Path, force: bool = False, offline: bool = False) -
 
 
 def _inputs(job: Job) -> list[Path]:
-    return [*job.input_paths, job.store.root, ledger.path_for(job.options.recipe)]
+    return [
+        *job.input_paths,
+        job.store.root,
+        ledger.path_for(job.options.recipe, job.options.workdir),
+    ]
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"
 
 
 def _is_report(path: Path) -> bool:

@@ -10,6 +10,7 @@ from ensemble.commands.checking import score_file
 from ensemble.commands.opening import open_job
 from ensemble.pipeline.options import Options
 from oof.errors import OutfoldError, suggest
+from oof.store.atomic import draft_for, replacing
 
 # For each task, the package with `demo.toml`, and with a `demo.write_data(folder)`.
 DEMOS = {
@@ -32,8 +33,7 @@ def run_demo(folder: Path, task: str) -> str:
         log.info(f"Writing the demo's data to {folder}")
         folder.mkdir(parents=True, exist_ok=True)
         mark.touch()
-        importlib.import_module(f"{DEMOS[task]}.demo").write_data(folder)
-        recipe.write_bytes(files(DEMOS[task]).joinpath("demo.toml").read_bytes())
+        _write_missing(folder, DEMOS[task])
     job, submission = open_job(Options(recipe)), folder / "submission.csv"
     submit(job, submission)
     metric = job.metric_name
@@ -42,3 +42,15 @@ def run_demo(folder: Path, task: str) -> str:
         f"{job.board()}\n\nWrote {submission}. To play: edit {recipe}, and `outfold run` it.\n"
         f"{metric} on the held-out test rows: {score:.4f}"
     )
+
+
+def _write_missing(folder: Path, package: str) -> None:
+    """The recipe comes last, since it marks the data as whole."""
+    with draft_for(folder / "data") as draft:
+        draft.mkdir()
+        importlib.import_module(f"{package}.demo").write_data(draft)
+        for entry in list(draft.iterdir()):
+            if not (folder / entry.name).exists():
+                entry.rename(folder / entry.name)
+    with replacing(folder / "recipe.toml") as recipe:
+        recipe.write_bytes(files(package).joinpath("demo.toml").read_bytes())

@@ -7,8 +7,9 @@ from itertools import product
 
 from pydantic import BaseModel
 
-from ensemble.commands.actions import update
 from ensemble.commands.opening import open_job
+from ensemble.commands.uses import in_use
+from ensemble.pipeline import runner
 from ensemble.pipeline.job import Job
 from ensemble.pipeline.options import Options
 from ensemble.selection.board import Entry
@@ -27,7 +28,7 @@ class Ranking(BaseModel):
     def __str__(self) -> str:
         def gain(e: Entry) -> str:
             return "{} ({} to {})".format(
-                *(figure(g, "+") for g in (e.gain, e.gain_low, e.gain_high))
+                *(figure(g, "+", like=e.score) for g in (e.gain, e.gain_low, e.gain_high))
             )
 
         rows = ((figure(e.score), "best" if e.chosen else gain(e), e.name) for e in self.entries)
@@ -64,10 +65,11 @@ def open_grid(options: Options, axes: Sequence[str]) -> dict[str, Job]:
 
 
 def sweep(jobs: dict[str, Job]) -> Ranking:
-    for number, (name, job) in enumerate(jobs.items(), 1):
-        log.info(f"Point {number} of {len(jobs)}: {name}")
-        update(job)
     first = next(iter(jobs.values()))
+    with in_use(first, (goal for job in jobs.values() for goal in job.goals), "sweep"):
+        for number, (name, job) in enumerate(jobs.items(), 1):
+            log.info(f"Point {number} of {len(jobs)}: {name}")
+            runner.run(job.goals, job.store, job.workers)
     ids = sorted(set.intersection(*(set(job.shared.truth.ids) for job in jobs.values())))
     if len(ids) < 2:
         raise OutfoldError("the points of the grid share no rows, so they cannot be ranked")

@@ -1,6 +1,7 @@
 """A record of each submission, beside the recipe: one JSON object per line."""
 
 import hashlib
+import os
 from datetime import datetime
 from pathlib import Path
 
@@ -29,8 +30,10 @@ class Record(BaseModel):
     leaderboard: float | None = None
 
 
-def path_for(recipe: Path) -> Path:
-    return recipe.parent / "outfold-ledger.jsonl"
+def path_for(recipe: Path, workdir: Path | None = None) -> Path:
+    """Beside the recipe, or in the work folder if nothing can be written there."""
+    folder = workdir if workdir and not os.access(recipe.parent, os.W_OK) else recipe.parent
+    return folder / "outfold-ledger.jsonl"
 
 
 def read(path: Path) -> list[Record]:
@@ -39,7 +42,7 @@ def read(path: Path) -> list[Record]:
         try:
             records += [Record.model_validate_json(line)] if line.strip() else []
         except ValidationError as error:
-            raise OutfoldError(f"{path}, line {number}: damaged; mend or remove it") from error
+            raise OutfoldError(f"{path}, line {number}: damaged; correct or remove it") from error
     return records
 
 
@@ -64,7 +67,7 @@ def record(job: Job, file_name: str, checksum: str) -> None:
         low=low,
         high=high,
     )
-    path = path_for(recipe)
+    path = path_for(recipe, job.options.workdir)
     with _lock(path):
         _write(path, [*read(path), entry])
 
@@ -89,7 +92,7 @@ def table(records: list[Record]) -> str:
             r.time[:16].replace("T", " "),
             r.file,
             r.chosen,
-            f"{figure(r.score)} ± {figure((r.high - r.low) / 2)}",
+            f"{figure(r.score)} ± {figure((r.high - r.low) / 2, like=r.score)}",
             "" if r.leaderboard is None else figure(r.leaderboard),
         )
         for number, r in enumerate(records, 1)

@@ -1,8 +1,5 @@
 """This machine's worker processes, and how the cores and GPUs are shared among them."""
 
-import os
-import shutil
-import subprocess
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 from ensemble.pipeline.process import WorkerProcess, packed
+from oof.devices import visible_gpus
 from oof.own_code import Snapshot
 from oof.store import Stage
 from oof.store.building import Builder
@@ -128,15 +126,3 @@ class LocalPool:
         process = WorkerProcess(environment, stage.libraries)
         self._workers.append(_Worker(process, gpu, threads, set(stage.libraries)))
         return self._workers[-1]
-
-
-def visible_gpus() -> list[str]:
-    if "CUDA_VISIBLE_DEVICES" in os.environ:
-        return [
-            gpu for gpu in os.environ["CUDA_VISIBLE_DEVICES"].split(",") if gpu not in ("", "-1")
-        ]
-    if not shutil.which("nvidia-smi"):
-        return []
-    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-    listed = subprocess.run(query, capture_output=True, text=True, check=False)
-    return listed.stdout.split() if listed.returncode == 0 else []

@@ -17,6 +17,12 @@ def is_stream(path: Path) -> bool:
     return path.exists() and not path.is_file() and not path.is_dir()
 
 
+def is_writable(folder: Path) -> bool:
+    """Whether files can be made in it, if need be after making it."""
+    folder = folder.resolve()
+    return os.access(next(each for each in (folder, *folder.parents) if each.exists()), os.W_OK)
+
+
 @contextmanager
 def draft_for(path: Path) -> Iterator[Path]:
     """A temporary path of the same name, from which one rename reaches what `path` leads to."""

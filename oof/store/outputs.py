@@ -9,7 +9,7 @@ from pathlib import Path
 from fsspec.utils import glob_translate
 
 from oof.errors import OutfoldError
-from oof.store.atomic import draft_for, is_stream, replacing
+from oof.store.atomic import draft_for, is_stream, is_writable, replacing
 from oof.store.keys import checksums, digest, digest_files
 
 RECORD = ".outfold-outputs"  # beside the outputs: a line with the kind and checksum of each
@@ -54,6 +54,8 @@ class Output:
 
     def _check(self) -> None:
         path, form = self.path, "folder" if self.folder else "file"
+        if not is_stream(path) and not is_writable(self._record.parent):
+            raise OutfoldError(f"{path}: cannot write in its folder; name another with -o")
         if not path.exists():
             return
         if path.is_dir() != self.folder:

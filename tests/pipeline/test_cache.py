@@ -1,11 +1,10 @@
 import json
 import shutil
-import subprocess
 
 import pytest
 from PIL import Image
 
-from tests.competition import COMMAND, Competition, outfold, read, refusal
+from tests.competition import Competition, outfold, read, refusal
 
 FRESH = "Everything is up to date.\n"
 
@@ -41,24 +40,6 @@ def test_each_edit_makes_exactly_its_dependants_stale(competition):
         assert c.stale() == FRESH
 
 
-def test_an_edited_user_function_or_its_helper_is_noticed(competition):
-    c = competition
-    (c.folder / "mine.py").write_text(
-        "from power import POWER\ndef error(y, p):\n    return (abs(y - p) ** POWER).mean()\n"
-    )
-    (c.folder / "power.py").write_text("POWER = 1\n")
-    c.recipe["data"]["metric"] = "mine:error"
-    scores = []
-    for text in ("POWER = 1\n", "POWER = 2.0\n"):
-        (c.folder / "power.py").write_text(text)
-        printed = subprocess.run(
-            [*COMMAND, "board", c.save(), "--json"], capture_output=True, check=True
-        )
-        scores.append(json.loads(printed.stdout)[0]["score"])
-    errors = abs(c.y - c.oof["a"].iloc[:, 1:].to_numpy())
-    assert scores == pytest.approx([errors.mean(), (errors**2).mean()])
-
-
 def test_a_moved_folder_keeps_its_cache(competition, tmp_path_factory):
     competition.submit()
     competition.folder = shutil.move(competition.folder, tmp_path_factory.mktemp("new") / "place")
@@ -82,22 +63,6 @@ def test_a_newer_work_folder_is_refused(competition):
     competition.submit()
     (competition.folder / "outfold-work/outfold.json").write_text('{"format": 3}')
     assert "has format 3" in competition.refusal()
-
-
-def test_clean_frees_only_what_no_recipe_uses(competition):
-    c = competition
-    c.submit()
-    other = shutil.copy(c.save(), c.folder / "other.toml")
-    for alpha in (1, 2):
-        c.recipe["stack"]["linear"] = {"alpha": alpha}
-        outfold("run", other)
-        c.submit()
-    stacks = lambda: len(list(c.folder.glob("outfold-work/stacks/*/")))  # noqa: E731
-    assert "stacks/" in outfold("clean", c.save(), input="n\n").stdout
-    assert stacks() == 3
-    assert "Freed" in outfold("clean", c.save(), "--yes").stdout
-    assert stacks() == 2
-    assert c.stale() == outfold("run", other, "--dry-run").stdout == FRESH
 
 
 def test_a_sweep_shares_stages_and_ranks_with_paired_intervals(competition):

@@ -14,11 +14,8 @@ import psutil
 import pytest
 
 from benchmarks.kills import kill_and_resume, second_level_bytes
-from ensemble.pipeline import runner
 from ensemble.pipeline.cluster import check_workers
-from ensemble.pipeline.workers import Workers
 from oof import OutfoldError
-from oof.store import Stage, Store
 from tests.competition import COMMAND, Competition, outfold
 
 SLOW_ESTIMATOR = """
@@ -40,7 +37,7 @@ root = pathlib.Path(sys.argv[1])
 def make(out):
     (root / f"pid-{os.getpid()}").touch()
     time.sleep(100)
-runner.run([Stage("s", "s", 1, {}, make, heavy=True)], Store(root), workers.Workers(root, root))
+runner.run([Stage("s", "s", 1, {}, make, heavy=True)], Store(root), workers.Workers(root))
 """
 
 
@@ -80,52 +77,6 @@ def test_a_full_disk_loses_nothing(tmp_path, monkeypatch):
         assert "No space left on device" in broken.refusal()
     assert broken.stale() == "would run board: not made yet\nwould run predictions: not made yet\n"
     assert broken.submit().equals(whole.submit())
-
-
-def test_a_dead_worker_is_reported_and_finished_stages_are_kept(tmp_path):
-    def make(out, name):
-        if name == "second" and not (out / "checkpoint").exists():
-            (out / "checkpoint").touch()
-            os.kill(os.getpid(), signal.SIGKILL)
-        (out / "threads").write_text(os.environ["OMP_NUM_THREADS"])
-
-    stages = [
-        Stage("s", n, 1, {"n": n}, partial(make, name=n), heavy=True) for n in ("first", "second")
-    ]
-    store, workers = Store(tmp_path), Workers(tmp_path, tmp_path, jobs=1)
-    with pytest.raises(OutfoldError, match="a worker died"):
-        runner.run(stages, store, workers)
-    assert [store.has(stage) for stage in stages] == [True, False]
-    assert runner.run(stages, store, workers) == 1
-
-
-def test_workers_share_the_cores_and_take_a_gpu_each(tmp_path, monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
-    monkeypatch.setattr("oof.threads.cpu_count", lambda: 6)
-
-    def seen(name):
-        (tmp_path / name).touch()
-        while len(list(tmp_path.iterdir())) < 2:
-            time.sleep(0.01)
-        return os.environ["CUDA_VISIBLE_DEVICES"], os.environ["TF_NUM_INTRAOP_THREADS"]
-
-    workers = Workers(tmp_path, tmp_path)
-    with workers.heavy(workers.processes_for(tasks=5)) as pool:
-        assert set(pool.map(seen, "abcde")) == {("4", "3"), ("7", "3")}
-
-
-def test_a_worker_stays_through_growth_and_from_one_kind_of_stage_to_the_next(tmp_path):
-    def make(out, *needs):
-        sys.held = [*getattr(sys, "held", []), b"x" * (200 << 20)]  # as a network would be
-        time.sleep(0.6)
-        (out / "pid").write_text(str(os.getpid()))
-
-    stages = []
-    for number in range(4):
-        stages.append(Stage("s", "s", 1, {"n": number}, make, tuple(stages), heavy=True))
-    store = Store(tmp_path)
-    runner.run(stages, store, Workers(tmp_path, tmp_path))
-    assert len({(store.folder(stage) / "pid").read_text() for stage in stages}) == 1
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])

@@ -1,0 +1,109 @@
+"""A result is never kept under the key of other code than made it."""
+
+import importlib
+import os
+import sys
+
+import pytest
+
+from ensemble.commands import actions
+from ensemble.commands.opening import open_job
+from ensemble.pipeline.options import Options
+from oof import OutfoldError, plugins
+from tests.competition import Competition
+
+METRIC = "{}\ndef error(y, p):\n    return (abs(y - p) ** POWER).mean()\n"
+READS_A_FILE = """
+from pathlib import Path
+DATA_FILES = ["tables/*.txt"]
+POWER = float((Path(__file__).parent / "tables/power.txt").read_text())
+"""
+
+
+def with_metric(folder, files):
+    c = Competition(folder, "regression", ("y",), rows=60)
+    c.recipe["data"]["metric"], c.recipe["stack"]["learners"] = "mine:error", []
+    write(c, files)
+    return c
+
+
+def write(c, files):
+    """Within one second, so that Python's bytecode cache sees no edit of the same length."""
+    for name, text in files.items():
+        (file := c.folder / name).parent.mkdir(exist_ok=True)
+        file.write_text(text)
+        os.utime(file, ns=(0, 10**18 + 10**8 * sum(map(ord, text)) % 10**9))
+
+
+def expected(c, power):
+    return pytest.approx((abs(c.y - c.oof["a"][["y"]].to_numpy()) ** power).mean(), rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("head", "edited", "form"),
+    [
+        ("from power import POWER", "power.py", "POWER = {}"),
+        ("from lib import power\nPOWER = power.POWER", "lib/power.py", "POWER = {}"),
+        ("import lib.empty\nPOWER = lib.POWER", "lib/__init__.py", "POWER = {}"),
+        (READS_A_FILE, "tables/power.txt", "{}"),
+    ],
+)
+def test_an_edit_is_noticed_within_one_process(tmp_path, head, edited, form):
+    c = with_metric(tmp_path, {"mine.py": METRIC.format(head), "lib/empty.py": ""})
+    for power in (2, 3):
+        write(c, {edited: form.format(power)})
+        assert c.board()["a"]["score"] == expected(c, power)
+
+
+def test_two_recipes_may_each_have_a_module_of_one_name(tmp_path):
+    for power in (2, 3):
+        c = with_metric(tmp_path / str(power), {"mine.py": METRIC.format(f"POWER = {power}")})
+        assert c.board()["a"]["score"] == expected(c, power)
+
+
+def test_a_module_that_the_user_imported_before_an_edit_is_imported_again(tmp_path, monkeypatch):
+    c = with_metric(tmp_path, {"mine.py": METRIC.format("POWER = 2")})
+    monkeypatch.syspath_prepend(tmp_path)
+    plugins.search_in(tmp_path / "elsewhere")
+    sys.modules.pop("mine", None)
+    assert importlib.import_module("mine").POWER == 2
+    (tmp_path / "mine.py").write_text(METRIC.format("POWER = 3"))
+    assert c.board()["a"]["score"] == expected(c, 3)
+
+
+def test_code_edited_during_a_run_counts_from_the_next(tmp_path):
+    late = "def error(y, p):\n    from power import POWER\n    return (abs(y - p) ** POWER).mean()"
+    c = with_metric(tmp_path, {"mine.py": late, "power.py": "POWER = 2"})
+    job = open_job(Options(c.save()))
+    assert job.goals
+    write(c, {"power.py": "POWER = 3"})
+    sys.modules.pop("power", None)  # as in a worker that starts now
+    actions.update(job)
+    assert job.board().entries[0].score == expected(c, 2)
+    assert c.board()["a"]["score"] == expected(c, 3)
+
+
+def test_a_data_file_edited_during_a_run_stops_it(tmp_path):
+    c = with_metric(tmp_path, {"mine.py": METRIC.format(READS_A_FILE), "tables/power.txt": "2"})
+    job = open_job(Options(c.save()))
+    assert job.goals
+    write(c, {"tables/power.txt": "3"})
+    with pytest.raises(OutfoldError, match=r"power\.txt: it changed during the run"):
+        actions.update(job)
+
+
+def test_copied_code_takes_its_data_files_along(tmp_path):
+    c = with_metric(tmp_path, {"mine.py": METRIC.format(READS_A_FILE), "tables/power.txt": "2"})
+    plugins.search_in(c.folder)
+    plugins.copy_code("mine:error", copy := tmp_path / "copy")
+    assert {file.name for file in copy.rglob("*.*")} == {"mine.py", "power.txt"}
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [('DATA_FILES = ["gone.txt"]', "no file 'gone.txt'"), ("DATA_FILES = [str(1)]", "line 1")],
+)
+def test_a_bad_list_of_data_files_is_refused(tmp_path, line, cause):
+    assert (
+        cause in with_metric(tmp_path, {"mine.py": METRIC.format(f"{line}\nPOWER = 2")}).refusal()
+    )
