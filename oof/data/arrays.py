@@ -2,7 +2,9 @@
 
 import re
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,45 @@ from oof.errors import OutfoldError, some, suggest
 
 PREDICTION_NAME = re.compile(r"pred|prob|logit|oof|score|y_?hat|output", re.IGNORECASE)
 TRUTH_NAME = re.compile(r"^y$|(^|[\W_])(true|truth|targets?|labels?|gt|actual)($|[\W_])", re.I)
+
+
+@dataclass(frozen=True)
+class ArraySheet(Sheet):
+    """An array that stays where it is, so that thousands of columns cost no copy each.
+    Its `frame` holds only the columns that were saved beside it, such as the ids."""
+
+    values: Array = field(kw_only=True)  # (rows, columns)
+
+    @classmethod
+    def around(cls, source: Path | str, values: Array, **beside: pl.Series) -> "ArraySheet":
+        lines, columns = np.arange(1, len(values) + 1), values.reshape(len(values), -1)
+        return cls(Path(source), pl.DataFrame(beside), lines, numbered=True, values=columns)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return [*map(str, range(self.values.shape[1])), *self.frame.columns]
+
+    def cells(self, column: str) -> pl.Series:
+        if column.isdigit():
+            return pl.Series(np.array(self.values[:, int(column)], float))
+        return super().cells(column)
+
+    def parse(self, names: Sequence[str], dtype: type[np.floating] = np.float64) -> Array:
+        if not all(self.find(name).isdigit() for name in names):
+            return super().parse(names, dtype)
+        whole = list(names) == self.columns[: self.values.shape[1]]
+        with np.errstate(over="ignore"):
+            return np.array(self.values if whole else self.values[:, list(map(int, names))], dtype)
+
+    def head(self, rows: int = 200) -> Sheet:
+        return self.take(np.arange(min(rows, len(self))))
+
+    def take(self, rows: Array) -> Sheet:
+        frame = self.frame[rows] if self.frame.width else self.frame
+        return replace(self, frame=frame, lines=self.lines[rows], values=self.values[rows])
 
 
 def is_array_file(path: Path) -> bool:
@@ -42,8 +83,8 @@ def read_array(path: Path, name: str | None, test: bool) -> list[Sheet]:
         raise OutfoldError(
             f"{path}: expected numbers shaped (rows, labels), not {values.dtype} {values.shape}"
         )
-    refuse_too_many(path, len(values))
     parts = list(values) if values.ndim == 3 else [values]
+    refuse_too_many(path, len(parts[0]))
     beside = {}
     for column, pattern in (("id", ID_NAME), ("fold", re.compile("fold"))):
         fitting = [
@@ -52,8 +93,7 @@ def read_array(path: Path, name: str | None, test: bool) -> list[Sheet]:
         if fitting:
             best = max(fitting, key=lambda n: ("test" in n) == test)
             beside[column] = pl.Series(arrays[best].astype(str))
-    frames = (numbered_frame(part).with_columns(**beside) for part in parts)
-    return [Sheet.of(path, frame, numbered=True) for frame in frames]
+    return [ArraySheet.around(path, part, **beside) for part in parts]
 
 
 def numbered_frame(values: Array) -> pl.DataFrame:

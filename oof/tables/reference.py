@@ -6,6 +6,7 @@ unnoticed. Recipes, exports and `Stacker` all check through `OofReference`.
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -14,7 +15,7 @@ import numpy as np
 from oof.arrays import Array
 from oof.data.names import locate, pick
 from oof.errors import OutfoldError
-from oof.tables.agreement import Comparison
+from oof.tables.agreement import RELATED, Comparison
 from oof.tables.in_sample import class_gaps, gap_filled
 from oof.tables.rewrites import drift, plain_mistake
 from oof.tables.summary import Summary, Tables, sampled_rows
@@ -54,17 +55,21 @@ class OofReference:
         `trusted` tables are left out. `trained` ones, whose two sides outfold made itself, are
         not doubted, but the others are held to them. `remedy` says how to skip this check.
         """
-        names = [name for name in self.names if name in tables and name not in trusted]
-        if set(names) <= set(trained) or len(tables[names[0]][1]) < FEWEST_ROWS:
+        given = {name: table for name, table in tables.items() if name not in trusted}
+        scored = {name: given[name] for name in self.names if name in given}
+        if set(given) <= set(trained) or len(next(iter(given.values()))[1]) < FEWEST_ROWS:
             return
-        for name, cause in self._mistakes({name: tables[name] for name in names}):
+        unscored = {name: table for name, table in given.items() if name not in scored}
+        for name, cause in chain(self._mistakes(scored), self._unscored(unscored, scored)):
             if name not in trained:
                 raise OutfoldError(
-                    f"the test predictions of {name!r} {cause}; save them as the OOF ones were "
-                    f"saved, or if they are right, {remedy}"
+                    f"the test predictions of {name!r} {cause}; save them again, or if they are "
+                    f"right, {remedy}"
                 )
 
     def _mistakes(self, tables: Tables) -> Iterator[tuple[str, str]]:
+        if not tables:
+            return
         names, target = list(tables), self.target
         at = locate(names, self.names)
         oof = self.summary.take(at)
@@ -84,6 +89,19 @@ class OofReference:
         for name, each in zip(names, drifts, strict=True):
             if each.cause and (common or each.distance > 3 * least):
                 yield name, each.cause
+
+    def _unscored(self, tables: Tables, scored: Tables) -> Iterator[tuple[str, str]]:
+        """A table with no OOF side is held to that of another, as far as that can be fair."""
+        for name, table in tables.items() if scored else ():
+            model = next(iter(scored))
+            oof = self.summary.take(locate([model, *scored], self.names))
+            test = Summary.of({name: table, **scored}, self.labels, self.target, oof)
+            covered = locate(self.labels, table[0]) >= 0
+            if covered.all() and (cause := plain_mistake(oof, test, 0, self.target)):
+                yield name, cause
+            correlations = test.correlation[covered, 0, 1:].max(axis=1)
+            if covered.any() and correlations.mean() < RELATED - 3 / np.sqrt(test.rows):
+                yield name, f"correlate only {correlations.mean():.2f} with the other tables'"
 
     def save(self, folder: Path) -> None:
         own = {"names": self.names, "labels": self.labels, "target": self.target.name}

@@ -1,4 +1,4 @@
-"""Signs that a table is not what it claims: the truth itself, or misaligned."""
+"""Signs that an OOF table is not what it claims: the truth itself, or out of order."""
 
 from collections.abc import Sequence
 
@@ -7,53 +7,113 @@ import numpy as np
 from oof.arrays import Array
 from oof.errors import OutfoldError, some
 
-CHANCE, SURE = 3, 6  # standard errors
+CHANCE, SURE = 3, 5  # standard errors
+PROBED_LABELS = 50  # the commonest are compared with every column, so that the cost stays linear
+FEWEST_POSITIVES = 10
+REMEDY = "if it is right, set `check_oof = false`"
+
+
+class ColumnOrderError(OutfoldError):
+    """`labels` is the value of that key which would read the table rightly, if it is known."""
+
+    def __init__(self, message: str, labels: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.labels = labels
 
 
 def refuse_truth(source: str, values: Array, y: Array, labels: Sequence[str]) -> None:
     """Also the truth rounded, or from before some labels were corrected."""
-    hard = ((values == 0) | (values == 1)).all(axis=0)
     many_valued = ((y != y.min(axis=0)) & (y != y.max(axis=0))).any(axis=0)
-    close = (np.abs(values - y) <= 0.01 * y.std(axis=0)).mean(axis=0) > 0.9
-    alike = (_unit(values) * _unit(y)).sum(axis=0) > 0.9
-    same = np.where(many_valued, close, alike & (hard | (values == y).all(axis=0)))
+    hard = ((values == 0) | (values == 1)).all(axis=0)
+    same = (hard | (values == y).all(axis=0)) & ~many_valued
+    if same.any():
+        same &= (_unit(values) * _unit(y)).sum(axis=0) > 0.9
+        # Among many classes, a few rare ones are all right by luck.
+        same &= (np.count_nonzero(y, axis=0) >= FEWEST_POSITIVES) | (same.mean() > 0.5)
+    for label in np.flatnonzero(many_valued):
+        same[label] = _restates(values[:, label], y[:, label])
     # On a few rows, one column may be right by luck.
     if same.any() and (len(y) >= 50 or same[np.ptp(y, axis=0) > 0].all()):
         raise OutfoldError(
             f"{source}: the values for {some(np.array(labels)[same])} are the truth itself; "
-            "name the predictions with the table's `columns` key"
+            f"name the predictions with the table's `columns` key, or {REMEDY}"
         )
-
-
-def unfilled(values: Array, y: Array, at: Array, blank: Array) -> Array:
-    """Rows left at the zeros that the array began with, as when only some folds were trained.
-    Zeros that are real predictions go with low truths. `at` is each row's place in `y`."""
-    rows = values[:, 0] == blank[0, 0]
-    rows[rows] = (values[rows] == blank).all(axis=1)
-    return rows & (rows.mean() > 0.05 and np.abs(y[at[rows]]).mean() > np.abs(y).mean() / 2)
 
 
 def at_chance(values: Array, y: Array) -> bool:
-    a, b = _unit(values), _unit(y)
-    return bool(np.einsum("rl,rl->", a, b) * np.sqrt(len(y) / y.shape[1]) < CHANCE)
+    return _overall_fit(_unit(_logits(values)), _unit(y)) < CHANCE
+
+
+def refuse_other_class(source: str, values: Array, y: Array, classes: Sequence[str]) -> None:
+    """For a binary target, whose `classes` are no and yes."""
+    if _overall_fit(_unit(_logits(values)), _unit(y)) < -SURE:
+        raise ColumnOrderError(
+            f"{source}: it is read as the probability of {classes[1]!r}, but fits {classes[0]!r}; "
+            f'set the table\'s `labels = ["{classes[0]}"]`, or {REMEDY}',
+            classes[:1],
+        )
 
 
 def refuse_wrong_order(source: str, values: Array, y: Array, labels: Sequence[str]) -> None:
-    """For columns that are known only by position."""
-    fit = _unit(y).T @ _unit(values) * np.sqrt(len(y))
-    if (fit.argmax(axis=1) == np.arange(len(fit))).all():
+    """Columns that fit other labels much better than their own."""
+    if len(labels) < 2:
         return
-    from scipy.optimize import linear_sum_assignment
-
-    own, best = linear_sum_assignment(fit, maximize=True)
-    moved = own != best
-    luck = moved.sum() * np.sqrt(2 * np.log(len(fit)))  # what the best order of noise gains
-    if fit[own, best].sum() - fit.trace() > luck + SURE * np.sqrt(max(moved.sum(), 1)):
-        first = moved.argmax()
-        raise OutfoldError(
-            f"{source}: the columns seem to be in another order than the labels (column "
-            f"{best[first]} fits {labels[first]!r}); name the columns, or set the table's `labels`"
+    columns, truths = _unit(_logits(values)), _unit(y)
+    in_text_order = sorted(range(len(labels)), key=labels.__getitem__)
+    moved = np.flatnonzero(in_text_order != np.arange(len(labels)))
+    if len(moved):  # as folders are listed: 0, 1, 10, 11, 2
+        stated, listed = (
+            _overall_fit(columns[:, moved], truths[:, order])
+            for order in (moved, np.array(in_text_order)[moved])
         )
+        if listed > max(stated, 0) + SURE:
+            order = [labels[at] for at in in_text_order]
+            raise ColumnOrderError(
+                f"{source}: the columns seem to be in another order than the labels, sorted as "
+                f"text ({some(order, 4)}); list them so in the table's `labels`, or {REMEDY}",
+                order,
+            )
+
+    counts = np.count_nonzero(y, axis=0)
+    probed = np.argsort(-counts, kind="stable")[:PROBED_LABELS]
+    probed = probed[counts[probed] >= FEWEST_POSITIVES]
+    root = np.sqrt(len(y))
+    own = np.einsum("rl,rl->l", truths, columns) * root
+    fits = truths[:, probed].T @ columns * root  # of each probed label with every column
+    best, best_fit = fits.argmax(axis=1), fits.max(axis=1)
+    elsewhere = (columns[:, probed].T @ truths).max(axis=1) * root
+    # A weak column is not enough: both it and its rival must belong to another label.
+    margin = SURE + np.sqrt(2 * np.log(len(labels))) / 2
+    misplaced = (best_fit > np.maximum(own[probed], own[best]) + margin) & (
+        elsewhere > own[probed] + CHANCE
+    )
+    if misplaced.any():
+        first = misplaced.argmax()
+        raise ColumnOrderError(
+            f"{source}: the columns seem to be in another order than the labels (the one read as "
+            f"{labels[best[first]]!r} fits {labels[probed[first]]!r}); name the columns rightly, "
+            f"list their order in the table's `labels`, or {REMEDY}"
+        )
+
+
+def _restates(values: Array, y: Array) -> bool:
+    """Judged by medians, and away from the middle, where outliers and ties cannot mislead."""
+    distances = np.abs(y - np.median(y))
+    away = distances > 0
+    return bool(np.mean(np.abs(values - y)[away] <= 0.01 * np.median(distances[away])) > 0.9)
+
+
+def _overall_fit(columns: Array, truths: Array) -> float:
+    """The mean correlation of unit columns, in standard errors."""
+    judged = max(np.count_nonzero(truths.any(axis=0)), 1)
+    return float(np.einsum("rl,rl->", columns, truths) * np.sqrt(len(truths) / judged))
+
+
+def _logits(values: Array) -> Array:
+    """Near enough to normal for standard errors to hold, as probabilities are not."""
+    if values.min() < 0 or values.max() > 1:
+        return values
+    return np.log((values + 1e-6) / (1 - values + 1e-6))
 
 
 def _unit(values: Array) -> Array:

@@ -71,8 +71,11 @@ class Summary:
 
 
 def sampled_rows(tables: Tables) -> Array:
-    """Drawn at random, since every n-th row of a file can be one class."""
-    rows, labels = max(values.shape for _, values in tables.values())
+    return sample_of(*max(values.shape for _, values in tables.values()))
+
+
+def sample_of(rows: int, labels: int) -> Array:
+    """The rows that checks look at: at random, since every n-th row of a file can be one class."""
     wanted = min(rows, MOST_ROWS, max(FEWEST_ROWS, MOST_CELLS // labels))
     return np.sort(np.random.default_rng(0).choice(rows, wanted, replace=False))
 

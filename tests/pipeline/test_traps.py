@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 import ensemble
 from ensemble.commands.checking import check_file
 from oof import OutfoldError
-from oof.data.masks import read_mask, read_probabilities
+from oof.data.mask_files import read_mask, read_probabilities
 from tests.competition import Competition, outfold, read, refusal, simulate
 
 NUMBERS = tuple(map(str, range(300)))

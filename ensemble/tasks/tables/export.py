@@ -1,7 +1,6 @@
 """An exported model of a task with a row of numbers per image."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,24 +9,36 @@ import polars as pl
 
 from ensemble.export.base_models import made_in_scratch
 from ensemble.export.model import ExportedModel, Paths, images_by_id
-from ensemble.stacking.inputs import gather
-from ensemble.stacking.stack import Stack
+from ensemble.tasks.tables.second_level import Predictor
 from ensemble.tasks.tables.spec import TableSource, TableSpec
 from oof.data.frames import index_of, sheet_of
 from oof.data.metadata import feature_matrix
 from oof.data.names import natural_order
+from oof.errors import OutfoldError
 from oof.models.imported import ImportedTable
 from oof.models.imported.reader import TableReader
-from oof.models.imported.rows import find_id_column
+from oof.models.imported.rows import find_id_column, with_ids
 from oof.tables import Predictions
+from oof.tables.reference import OofReference
 from oof.tables.storage import read_vectors
 from oof.threads import threads
+
+REMEDY = "pass --no-check-test (check_test=False in Python)"
 
 
 class TableExport(ExportedModel[TableSpec]):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder, TableSpec)
-        self.stack = Stack.load(folder / "stack", self.spec.truth.target, self.spec.chosen)
+        spec = self.spec
+        stacked = [source.name for source in spec.sources if not source.weight]
+        self.predictor = Predictor.load(folder / "stack", spec.truth, stacked, spec.chosen)
+        self.reference = OofReference.load(folder)
+
+    @property
+    def needed_tables(self) -> list[str]:
+        """The tables that `predict` must be given."""
+        needed = [*self.predictor.needed_tables, *(source.name for source in self.spec.weighted)]
+        return [name for name in needed if name not in self.base.names]
 
     def predict(
         self,
@@ -36,13 +47,18 @@ class TableExport(ExportedModel[TableSpec]):
         metadata: Paths = (),
         ids: Sequence[str] | None = None,
         probabilities: bool = False,
+        check_test: bool = True,
     ) -> pl.DataFrame:
         spec, tables, files = self.spec, tables or {}, images_by_id(images)
-        outside = [source for source in spec.sources if source.name not in self.base.names]
-        self._check_given([source.name for source in outside], tables, "tables", "FILE")
+        self._check_given(self.needed_tables, tables, "tables", "FILE")
         about = self._metadata(metadata)
-        ids = list(ids or (about.ids_with(list(files)) if files else ()))
-        brought = {source.name: self._read(source, tables[source.name], ids) for source in outside}
+        ordered = None if ids is None else list(map(str, ids)) or None
+        ids = ordered or list(about.ids_with(list(files)) if files else ())
+        brought = {
+            source.name: self._read(source, tables[source.name], ids, ordered)
+            for source in spec.sources
+            if source.name in tables and source.name not in self.base.names
+        }
         if not ids:
             ids = natural_order(next(iter(brought.values())).ids) if brought else about.listed_ids()
         values = {name: rows.at(ids) for name, rows in brought.items()}
@@ -52,30 +68,33 @@ class TableExport(ExportedModel[TableSpec]):
             with made_in_scratch(stages) as folders:
                 values |= {name: read_vectors(folder) for name, folder in folders.items()}
 
-        stacked = {s.name: (s.labels, values[s.name]) for s in spec.sources if not s.weight}
-        inputs = gather(
-            stacked, spec.labels, spec.truth.target, extra, len(stacked) - self.stack.own
-        )
-        if spec.chosen in stacked:
-            p = inputs.values[list(stacked).index(spec.chosen)]
-        else:
-            with threads() as pool:
-                p = self.stack.predict_one(spec.chosen, inputs, pool.map)
+        labelled = {s.name: (s.labels, values[s.name]) for s in spec.sources if s.name in values}
+        if check_test and self.reference:
+            trusted = [s.name for s in spec.sources if not s.layout.get("check_test", True)]
+            self.reference.check(labelled, REMEDY, trusted, self.base.names)
+        inputs = self.predictor.gather(labelled, spec.labels, extra)
+        with threads() as pool:
+            p = self.predictor.predict(inputs, pool.map)
         return spec.frame(ids, spec.mix(p, values), probabilities)
 
-    def _read(self, source: TableSource, table: Any, ids: list[str]) -> Predictions:
-        """From files, or from a data frame with the ids as a column or as its index."""
+    def _read(
+        self, source: TableSource, table: Any, ids: list[str], ordered: list[str] | None
+    ) -> Predictions:
+        """From files, or from a data frame with the ids as a column or as its index.
+        Rows without ids follow `ordered`, the ids as the user gave them."""
         is_file = isinstance(table[0] if isinstance(table, list) else table, str | PathLike)
         files = {"test": table if is_file else source.name, "weight": 0.5}
         settings = ImportedTable.model_validate(source.layout | files)
-        reader = TableReader(
-            settings, self.spec.truth, self.spec.id, ids or None, scale=source.scale
-        )
+        truth, id_column = self.spec.truth, self.spec.id
+        reader = TableReader(settings, truth, id_column, ids or None, ordered, scale=source.scale)
         if is_file:
             return reader.test(source.labels)
-        sheet, own = sheet_of(source.name, table), index_of(table) or ids
-        named = find_id_column(sheet, settings.id, self.spec.id, ids or None)
-        if not named and len(own) == len(sheet):
-            column = pl.Series(settings.id or self.spec.id, own)
-            sheet = replace(sheet, frame=sheet.frame.with_columns(column))
+        sheet, own = sheet_of(source.name, table), index_of(table) or ordered or []
+        if not find_id_column(sheet, settings.id, id_column, ids or None):
+            if len(own) != len(sheet):
+                raise OutfoldError(
+                    f"{source.name}: {len(sheet):,} rows for {len(own):,} ids; pass the rows' ids "
+                    "as `ids`, or a data frame that holds them"
+                )
+            sheet = with_ids(sheet, settings.id or id_column, own)
         return reader.test(source.labels, [sheet])

@@ -1,7 +1,8 @@
 """Which columns of a sheet hold which label's predictions."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from oof.data.sheet import UNNAMED, Sheet
 from oof.errors import OutfoldError, some
 
 PROBED_NAMES = 30  # a family is looked for around this many of the names
+# All that may stand beside a class in the name of its column, as in prob_fake.
+AROUND_CLASS = re.compile(r"[\W_]*(p|is|class|oof|(pred|prob|logit|score)[a-z]*)?[\W_]*")
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,7 @@ class Match:
     columns: tuple[str, ...]  # two for one label are a binary target's no and yes
     affix: str = ""
     numbered: bool = False
+    inverted: bool = False  # a binary target's one column holds the probability of no
 
 
 def families(names: Sequence[str], columns: Sequence[str]) -> list[Match]:
@@ -89,7 +93,28 @@ def match_columns(
     """`given` is the recipe's list of columns or pattern. Unless `whole_numbers` can be
     predictions, columns that hold nothing else are taken for the truth."""
     if given:
-        return _as_given(sheet, labels, classes, given, key)
+        match = _as_given(sheet, labels, classes, given, key)
+    else:
+        match = _guessed(sheet, labels, classes, id_column, key, whole_numbers)
+    return replace(match, inverted=_names_no(match, classes))
+
+
+def _names_no(match: Match, classes: Sequence[str]) -> bool:
+    """A number is no name, since a network's only output is called 0 too."""
+    if len(match.columns) > 1 or not classes or classes[0].isdigit():
+        return False
+    before, name, after = match.columns[0].casefold().rpartition(classes[0].casefold())
+    return bool(name and AROUND_CLASS.fullmatch(before + after))
+
+
+def _guessed(
+    sheet: Sheet,
+    labels: Sequence[str],
+    classes: Sequence[str],
+    id_column: str | None,
+    key: str,
+    whole_numbers: bool,
+) -> Match:
     skipped = (id_column, fold_column(sheet))
     columns = [c for c in sheet.columns if c not in skipped and not c.startswith(UNNAMED)]
     head = sheet.head().parse(columns) if columns else np.zeros((0, 0))
@@ -104,8 +129,18 @@ def match_columns(
 
     found = spellings(labels, classes, columns)
     if len(labels) == 1 and not any((varied or soft) & set(match.columns) for match in found):
-        found += [Match(tuple(labels), (column,), column) for column in sorted(varied or soft)]
-    usable = [m for m in found if (numeric if whole_numbers else soft) & set(m.columns)]
+        # A small batch may hold no fraction, and must be read as a large one is.
+        lone = numeric if whole_numbers and len(numeric) == 1 and not found else set()
+        unnamed = sorted(varied or soft or lone)
+        found += [Match(tuple(labels), (column,), column) for column in unnamed]
+    usable = [match for match in found if soft & set(match.columns)]
+    if whole_numbers:
+        usable = usable or [match for match in found if numeric & set(match.columns)]
+    if not found and sheet.numbered:
+        raise OutfoldError(
+            f"{sheet.path}: {len(columns)} columns for the {len(labels)} labels {some(labels, 3)}; "
+            "list those that it covers with the table's `labels` key, or correct [data] task"
+        )
     if not usable:
         cause = (
             "hold only the truth or hard decisions" if found else "are not named after the labels"

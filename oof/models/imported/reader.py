@@ -2,34 +2,33 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
 
 from oof.arrays import Array
-from oof.data.names import encode, locate, pick
+from oof.data.names import locate, pick
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError, some
 from oof.folds.registry import folds_of
 from oof.models.imported.columns import Match, match_columns
+from oof.models.imported.fold_parts import FOLD_MARK, fold_parts
 from oof.models.imported.rows import (
-    by_fold,
     find_id_column,
     ids_in_order,
     in_fold_order,
-    read_sheets,
+    open_files,
     stated_folds,
 )
-from oof.models.imported.scales import read_values
+from oof.models.imported.scales import ENOUGH_CELLS, read_values
 from oof.models.imported.settings import ImportedSettings, Scale
 from oof.tables import Predictions, Table
-from oof.tables.sanity import at_chance, refuse_truth, refuse_wrong_order, unfilled
+from oof.tables.sanity import at_chance, refuse_other_class, refuse_truth, refuse_wrong_order
+from oof.tables.summary import sample_of
+from oof.tables.unfilled import unfilled
 from oof.targets import Truth
-
-CHECKED_ROWS = 5000
-log = logging.getLogger("outfold")
 
 
 @dataclass
@@ -37,13 +36,17 @@ class TableReader:
     settings: ImportedSettings
     truth: Truth  # in the order of the labels file
     id_column: str
-    test_ids: Sequence[str] | None = None  # in the order of the sample
+    test_ids: Sequence[str] | None = None  # those that will be asked for
+    sample_ids: Sequence[str] | None = None  # the same, if a file of the user's gave their order
     registry: Array | None = None  # the saved folds, per row of the truth
-    scale: Scale | None = None  # of the out-of-fold values, once they are read
+    scale: Scale | None = None  # of the OOF values, once they are read
+    test_scale: Scale | None = None
+    remarks: list[tuple[int, str]] = field(default_factory=list)  # each with its logging level
 
     def read(self) -> Table:
-        stated = self.settings.labels
-        if unknown := [label for label in stated if label not in self.truth.labels]:
+        stated = () if self._stated_classes else self.settings.labels
+        known = set(self.truth.labels)
+        if unknown := [label for label in stated if label not in known]:
             raise OutfoldError(f"`labels` names {some(unknown)}, which no row has; correct it")
         labels, oof = stated or self.truth.labels, None
         if self.settings.oof:
@@ -51,43 +54,62 @@ class TableReader:
         return Table(labels, oof, self.test(labels) if self.settings.test else None)
 
     def test(self, labels: tuple[str, ...], sheets: list[Sheet] | None = None) -> Predictions:
-        """Files or folds that predict the same id are averaged."""
-        settings = self.settings
-        sheets = sheets or read_sheets(settings, self.id_column, test=True)
-        if len(labels) == 1:
-            sheets = [part for sheet in sheets for part in by_fold(sheet, len(self.test_ids or ()))]
+        """Files, columns or folds that predict the same id are averaged."""
+        sheets = sheets or open_files(self.settings, self.id_column, test=True)
         source = ", ".join(dict.fromkeys(str(sheet.path) for sheet in sheets))
-        ids, values = [], []
-        for sheet in sheets:
-            column = find_id_column(sheet, settings.id, self.id_column, self.test_ids)
-            given = settings.test_columns
-            if not given and _has_columns(sheet, settings.columns, labels):
-                given = settings.columns
-            match = self._match(sheet, labels, column, given, test=True)
+        parts = (part for sheet in sheets for part in self._test_parts(sheet, labels))
+        (ids, total), count = next(parts), 1
+        for other_ids, values in parts:
+            at = locate(ids, other_ids)
+            if len(other_ids) != len(ids) or (at < 0).any():
+                short = some(sorted(set(ids) ^ set(other_ids)))
+                raise OutfoldError(
+                    f"{source}: only some of the files have {short}; save them again"
+                )
+            total, count = np.add(total, values[at], dtype=float), count + 1
+        return Predictions(source, ids, (total / count).astype(np.float32) if count > 1 else total)
+
+    def _test_parts(
+        self, whole: Sheet, labels: tuple[str, ...]
+    ) -> Iterator[tuple[list[str], Array]]:
+        settings, classes = self.settings, self.truth.classes
+        column = find_id_column(whole, settings.id, self.id_column, self.test_ids)
+        given = settings.test_columns
+        if not given and _has_columns(whole, settings.columns, labels):
+            given = settings.columns
+        pair = len(given) == len(classes) and not all(map(FOLD_MARK.search, given))
+        if len(labels) == 1 and len(given) > 1 and not pair:
+            parts = [(whole, [name]) for name in given]
+        elif given:
+            parts = [(whole, list(given))]
+        else:
+            rows = len(self.test_ids or ())
+            parts = [(part, []) for part in fold_parts(whole, column, labels, classes, rows)]
+
+        for sheet, columns in parts:
+            match = self._match(sheet, labels, column, columns, test=True)
             if match.labels != labels:
                 missing = some(label for label in labels if label not in match.labels)
                 raise OutfoldError(f"{sheet.path}: no column for {missing}; set `test_columns`")
-            values.append(
-                self._values(sheet, match, settings.test_values or settings.values, "test_")
+            few = len(sheet) * len(match.columns) < ENOUGH_CELLS
+            stated, likely = settings.test_values or settings.values, self.scale if few else None
+            values, self.test_scale = self._values(
+                sheet, match, stated, self.test_scale or likely, "test_values"
             )
-            ids += (
-                sheet.ids(column)
-                if column
-                else ids_in_order([sheet], settings, self.test_ids, "test_")
-            )
-        if len(sheets) == 1:
-            return Predictions(source, ids, values[0])
-        codes, distinct = encode(ids), list(dict.fromkeys(ids))
-        counts, total = np.bincount(codes), np.zeros((len(distinct), len(labels)))
-        if np.ptp(counts):
-            short = some(pick(distinct, counts < counts.max()))
-            raise OutfoldError(f"{source}: only some of the files have {short}; save them again")
-        np.add.at(total, codes, np.vstack(values))
-        return Predictions(source, distinct, (total / counts[0]).astype(np.float32))
+            yield self._test_ids(sheet, column), values
+
+    def _test_ids(self, sheet: Sheet, column: str | None) -> list[str]:
+        """An id may be repeated only as often as the sample repeats it."""
+        if not column:
+            return ids_in_order([sheet], self.settings, self.sample_ids, "test_")
+        ids = sheet.filled(column)
+        if len(set(ids)) == len(ids) or Counter(ids) == Counter(self.sample_ids or ()):
+            return ids
+        return sheet.ids(column)
 
     def _oof(self, labels: tuple[str, ...]) -> tuple[tuple[str, ...], Predictions]:
         settings = self.settings
-        sheets = read_sheets(settings, self.id_column, test=False)
+        sheets = open_files(settings, self.id_column, test=False)
         source = str(sheets[0].path if len(sheets) == 1 else settings.oof[0])
         id_columns = [
             find_id_column(sheet, settings.id, self.id_column, self.truth.ids) for sheet in sheets
@@ -99,9 +121,10 @@ class TableReader:
         labels = matches[0].labels
         if any(match.labels != labels for match in matches):
             raise OutfoldError(f"{source}: the files cover different labels; set `labels`")
-        parts = [
-            self._values(*part, settings.values, "") for part in zip(sheets, matches, strict=True)
-        ]
+        parts = []
+        for sheet, match in zip(sheets, matches, strict=True):
+            part, self.scale = self._values(sheet, match, settings.values, self.scale, "values")
+            parts.append(part)
         values = np.vstack(parts) if parts[1:] else parts[0]
         if all(id_columns):
             ids = list(chain.from_iterable(map(Sheet.ids, sheets, filter(None, id_columns))))
@@ -114,7 +137,11 @@ class TableReader:
         if settings.folds:
             folds = folds_of(settings.folds, ids, self.id_column)
         rows, at = self._labelled(Predictions(source, ids, values, folds))
-        self._check(rows, at, labels, matches[0].numbered and not settings.labels)
+        if settings.check_oof:
+            self._check(rows, at, labels)
+        if len(labels) < len(self.truth.labels):
+            covers = f"{source}: covers {len(labels)} of {len(self.truth.labels)} labels"
+            self.remarks.append((logging.INFO, covers))
         return labels, rows
 
     def _labelled(self, rows: Predictions) -> tuple[Predictions, Array]:
@@ -127,12 +154,12 @@ class TableReader:
                 f"{some(self.truth.ids[:2])} are; remove the table, or set its `id` key"
             )
         if not known.all():
-            log.warning(f"{rows.source}: {(~known).sum():,} rows have no label, and are left out")
-        blank = np.zeros((1, rows.values.shape[1]), np.float32)
-        blank = self.truth.target.activate(blank) if self.scale == "logits" else blank
-        if (empty := unfilled(rows.values, self.truth.y, at, blank) & known).any():
-            log.warning(f"{rows.source}: {empty.sum():,} rows are all zero, and are left out")
-        known &= ~empty
+            self._warn(f"{rows.source}: {(~known).sum():,} rows have no label, and are left out")
+        if self.settings.check_oof:
+            empty = unfilled(rows.values, self.truth, at, self.scale == "logits") & known
+            if empty.any():
+                self._warn(f"{rows.source}: {empty.sum():,} rows are all zero, and are left out")
+            known &= ~empty
         if known.all():
             return rows, at
         if not known.any():
@@ -140,21 +167,16 @@ class TableReader:
         folds = None if rows.folds is None else rows.folds[known]
         return Predictions(rows.source, pick(rows.ids, known), rows.values[known], folds), at[known]
 
-    def _check(
-        self, rows: Predictions, at: Array, labels: tuple[str, ...], by_position: bool
-    ) -> None:
-        sample = slice(None, None, -(-len(at) // CHECKED_ROWS))
-        values, y = (
-            rows.values[sample],
-            self.truth.y[at[sample]][:, locate(labels, self.truth.labels)],
-        )
+    def _check(self, rows: Predictions, at: Array, labels: tuple[str, ...]) -> None:
+        sample = sample_of(*rows.values.shape)
+        values, y = rows.values[sample], self.truth.y[at[sample]]
+        y = y if labels == self.truth.labels else y[:, locate(labels, self.truth.labels)]
         refuse_truth(rows.source, values, y, labels)
-        if by_position:
-            refuse_wrong_order(rows.source, values, y, labels)
+        refuse_wrong_order(rows.source, values, y, labels)
+        if self.truth.classes:
+            refuse_other_class(rows.source, values, y, self.truth.classes)
         if at_chance(values, y):
-            log.warning(f"{rows.source}: scores at chance; its rows are probably misaligned")
-        if len(labels) < len(self.truth.labels):
-            log.info(f"{rows.source}: covers {len(labels)} of {len(self.truth.labels)} labels")
+            self._warn(f"{rows.source}: scores at chance; its rows are probably misaligned")
 
     def _by_order(self, sheets: list[Sheet]) -> tuple[list[str], Array | None]:
         settings = self.settings
@@ -163,6 +185,12 @@ class TableReader:
             return ids, stated_folds(sheets) if len(sheets) == 1 else None
         folds = folds_of(settings.folds, ids, self.id_column) if settings.folds else self.registry
         return in_fold_order(sheets, ids, folds)
+
+    @property
+    def _stated_classes(self) -> tuple[str, ...]:
+        """A binary table's `labels` may name the class of each column."""
+        stated = self.settings.labels
+        return stated if set(stated) <= set(self.truth.classes) - set(self.truth.labels) else ()
 
     def _match(
         self,
@@ -173,21 +201,25 @@ class TableReader:
         test: bool,
     ) -> Match:
         whole = test or not self.truth.target.probabilistic or self.settings.values is not None
-        key = "test_columns" if test else "columns"
-        return match_columns(sheet, labels, self.truth.classes, id_column, given, key, whole)
+        key, classes = "test_columns" if test else "columns", self.truth.classes
+        match = match_columns(sheet, labels, classes, id_column, given, key, whole)
+        if not self._stated_classes:
+            return match
+        # The one column, or the second of two, is taken for the positive class by default.
+        swapped = self._stated_classes[-1] == classes[0]
+        by_position = match.numbered or sheet.numbered or bool(given) or len(match.columns) == 1
+        return replace(match, inverted=swapped) if by_position else match
 
-    def _values(self, sheet: Sheet, match: Match, stated: Scale | None, role: str) -> Array:
-        values, scale = read_values(
-            sheet,
-            match.columns,
-            len(match.labels),
-            self.truth.target,
-            stated,
-            self.scale,
-            f"{role}values",
+    def _values(
+        self, sheet: Sheet, match: Match, stated: Scale | None, likely: Scale | None, key: str
+    ) -> tuple[Array, Scale | None]:
+        labels, target = len(match.labels), self.truth.target
+        return read_values(
+            sheet, match.columns, labels, target, stated, likely, key, match.inverted
         )
-        self.scale = self.scale or scale
-        return values
+
+    def _warn(self, message: str) -> None:
+        self.remarks.append((logging.WARNING, message))
 
 
 def _has_columns(sheet: Sheet, given: Sequence[str], labels: Sequence[str]) -> bool:

@@ -9,17 +9,17 @@ import numpy as np
 import polars as pl
 
 from oof.arrays import Array
-from oof.data.arrays import ID_NAME, is_array_file, load_arrays, numbered_frame, read_array
-from oof.data.files import expand, read_sheet
+from oof.data.arrays import is_array_file, load_arrays, read_array
+from oof.data.files import expand, read_sheet, read_sheets
 from oof.data.fold_column import fold_column
-from oof.data.names import encode, locate, pick
+from oof.data.names import ID_NAME, encode, locate, pick
 from oof.data.sheet import UNNAMED, Sheet
 from oof.errors import OutfoldError, some
 from oof.folds.registry import fold_numbers
 from oof.models.imported.settings import ImportedSettings
 
 
-def read_sheets(settings: ImportedSettings, id_column: str, test: bool) -> list[Sheet]:
+def open_files(settings: ImportedSettings, id_column: str, test: bool) -> list[Sheet]:
     """The OOF or test files, with any separate files of ids joined to them."""
     patterns, id_files, array = settings.oof, settings.ids, settings.array
     if test:
@@ -30,7 +30,7 @@ def read_sheets(settings: ImportedSettings, id_column: str, test: bool) -> list[
         sheets += (
             read_array(path, array, test)
             if is_array_file(path)
-            else [read_sheet(path, name, fractions=True)]
+            else read_sheets(path, name, fractions=True)
         )
     lists = [_read_ids(path, name) for path in expand(id_files)]
     if not lists:
@@ -42,28 +42,30 @@ def read_sheets(settings: ImportedSettings, id_column: str, test: bool) -> list[
             f"{id_files[0]}: {len(ids):,} ids for {ends[-1]:,} rows; save both again"
         )
     return [
-        replace(sheet, frame=sheet.frame.with_columns(pl.Series(name, ids[end - len(sheet) : end])))
+        with_ids(sheet, name, ids[end - len(sheet) : end])
         for sheet, end in zip(sheets, ends, strict=True)
     ]
 
 
-def by_fold(sheet: Sheet, rows: int) -> list[Sheet]:
-    """One label's test array, if it is shaped (folds, rows), as a sheet per fold."""
-    if not is_array_file(sheet.path) or len(sheet) == rows or len(sheet.columns) != rows:
-        return [sheet]
-    return [Sheet.of(sheet.path, numbered_frame(fold)) for fold in sheet.parse(sheet.columns)]
+def with_ids(sheet: Sheet, name: str, ids: Sequence[str]) -> Sheet:
+    others = [cells for cells in sheet.frame if cells.name != name]
+    return replace(sheet, frame=pl.DataFrame([*others, pl.Series(name, ids)]))
 
 
 def find_id_column(
     sheet: Sheet, stated: str | None, usual: str, known: Sequence[str] | None
 ) -> str | None:
     """The stated column, the one named as in the labels file, or the one that holds known ids."""
-    if stated and sheet.dialect:
+    if stated and sheet.dialect and not sheet.numbered:
         return sheet.find(stated)
     if column := sheet.lookup(stated or usual):
         return column
-    head = sheet.head()
-    columns = [column for column in sheet.columns if could_be_id(head, column)]
+    head, folds = sheet.head(), fold_column(sheet)
+    columns = [
+        cells.name
+        for cells in head.frame
+        if not cells.dtype.is_float() and cells.name != folds and _could_be_id(head, cells.name)
+    ]
     if known is not None:
         columns = [c for c in columns if (locate(head.text(c), known) >= 0).any()] or [
             column for column in columns if ID_NAME.search(column)
@@ -74,9 +76,9 @@ def find_id_column(
     return columns[0] if columns else None
 
 
-def could_be_id(head: Sheet, column: str) -> bool:
+def _could_be_id(head: Sheet, column: str) -> bool:
     cells = head.text(column)
-    if column == fold_column(head) or (len(set(cells)) < len(cells) and not ID_NAME.search(column)):
+    if len(set(cells)) < len(cells) and not ID_NAME.search(column):
         return False
     if not head.is_numeric(column):
         return True
@@ -90,6 +92,7 @@ def could_be_id(head: Sheet, column: str) -> bool:
 def ids_in_order(
     sheets: list[Sheet], settings: ImportedSettings, ids: Sequence[str] | None, role: str
 ) -> list[str]:
+    """`ids` must be in an order that a file of the user's gave, never in one that we chose."""
     path, rows = sheets[0].path, sum(map(len, sheets))
     if settings.order is None:
         raise OutfoldError(
@@ -97,7 +100,10 @@ def ids_in_order(
             f'labels and sample files) or "fold", or set its `{role}ids` or `id` key'
         )
     if ids is None:
-        raise OutfoldError(f"{path}: its rows have no ids; set [data] sample_submission")
+        raise OutfoldError(
+            f"{path}: its rows have no ids, and no file gives their order; name the sample "
+            "submission ([data] sample_submission, or --sample), or set the table's `test_ids`"
+        )
     if rows != len(ids):
         raise OutfoldError(f"{path}: {rows:,} rows for {len(ids):,} ids; set the key `{role}ids`")
     return list(ids)

@@ -26,6 +26,8 @@ class ImportedSettings(ImportedModel):
     test_array: str | None = None
     folds: RecipePath | None = None
     weight: float | None = Field(None, gt=0, lt=1)
+    check_oof: bool = True
+    check_test: bool = True
 
     @model_validator(mode="after")
     def _has_a_way_in(self) -> Self:

@@ -1,0 +1,66 @@
+"""A test file that holds every fold's predictions, cut into a sheet per fold."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from oof.data.arrays import ArraySheet
+from oof.data.fold_column import fold_column
+from oof.data.names import encode
+from oof.data.sheet import Sheet
+
+FOLD_MARK = re.compile(r"[-_. ]?(?:k?fold|(?<![a-z])f)[-_ ]?(\d+)", re.IGNORECASE)
+NUMBER_MARK = re.compile(r"[-_. ]?(\d+)$")
+UNNAMED_PREDICTION = "pred"
+
+
+def fold_parts(
+    sheet: Sheet, id_column: str | None, labels: Sequence[str], classes: Sequence[str], rows: int
+) -> list[Sheet]:
+    """The sheet itself, unless it has a column or a block of rows per fold.
+    `rows` is the number of test ids, if they are known."""
+    if isinstance(sheet, ArraySheet):
+        return _array_parts(sheet, classes, rows) if len(labels) == 1 else [sheet]
+    folds = fold_column(sheet)
+    if id_column and folds and len(set(sheet.text(id_column))) < len(sheet):
+        codes = encode(sheet.text(folds))
+        return [sheet.take(np.flatnonzero(codes == code)) for code in range(codes.max() + 1)]
+
+    columns = [c for c in sheet.columns if c not in (id_column, folds, *labels, *classes)]
+    parts = _by_mark(columns, FOLD_MARK)
+    if len(labels) == 1 and not parts:  # two numbered columns may be a binary target's classes
+        numbered = _by_mark(columns, NUMBER_MARK)
+        parts = numbered if len(numbered) > max(len(classes), 1) else []
+    # Any other numbers may be the user's own average, which then wins.
+    marked = {column for part in parts for column in part.values()}
+    others = [c for c in sheet.columns if c not in marked and c not in (id_column, folds)]
+    if not parts or any(sheet.cells(column).dtype.is_float() for column in others):
+        return [sheet]
+    ids = {id_column: sheet.cells(id_column)} if id_column else {}
+    frames = (ids | {name: sheet.cells(column) for name, column in part.items()} for part in parts)
+    return [replace(sheet, frame=pl.DataFrame(frame)) for frame in frames]
+
+
+def _array_parts(sheet: ArraySheet, classes: Sequence[str], rows: int) -> list[Sheet]:
+    """One label's predictions, shaped (folds, rows) or (rows, folds)."""
+    width = sheet.values.shape[1]
+    if len(sheet) != rows == width:
+        return [ArraySheet.around(sheet.path, fold) for fold in sheet.values]
+    if width > max(len(classes), 1):
+        return [replace(sheet, values=sheet.values[:, fold, None]) for fold in range(width)]
+    return [sheet]
+
+
+def _by_mark(columns: Sequence[str], mark: re.Pattern[str]) -> list[dict[str, str]]:
+    """For each fold, its columns by their names without the mark. Every fold must have the same."""
+    parts: dict[str, dict[str, str]] = defaultdict(dict)
+    for column in columns:
+        if found := mark.search(column):
+            name = mark.sub("", column, count=1).strip("-_. ") or UNNAMED_PREDICTION
+            parts[found[1]][name] = column
+    alike = len({frozenset(part) for part in parts.values()}) == 1
+    return list(parts.values()) if alike and len(parts) > 1 else []
