@@ -7,6 +7,7 @@ import numpy as np
 from oof.arrays import Array
 from oof.data.names import locate
 from oof.errors import OutfoldError
+from oof.tables.sanity import unit_columns
 from oof.tables.summary import Summary, Tables, ratio, sampled_rows
 from oof.targets import Truth
 
@@ -14,6 +15,7 @@ FEWEST_CASES = 20  # of a label's positives, and of its negatives
 JUDGED_LABELS = 8
 FLAWLESS = 0.001  # 1 - AUC
 FLAWED = 0.03
+DOUBTFUL = 0.1  # the mean probability given to the wrong class
 IN_GAP = 0.15  # of the test rows, where under 2% of the OOF rows are
 
 
@@ -37,7 +39,7 @@ def refuse_in_sample(
     honest = [error for error in errors.values() if error > 10 * FLAWLESS]
     for name, error in errors.items():
         alone = honest and min(honest) > FLAWED and 2 * len(honest) >= len(errors)
-        if alone and error < FLAWLESS and doubts[name] > 0.15 and name not in trusted:
+        if alone and error < FLAWLESS and doubts[name] > DOUBTFUL and name not in trusted:
             raise OutfoldError(
                 f"the table {name!r} looks fitted on its own rows: its AUC is {1 - error:.4f}, "
                 f"and the others reach {1 - min(honest):.3f}; predict each row with a model that "
@@ -74,6 +76,35 @@ def gap_filled(gaps: Array, test: Summary) -> Iterator[tuple[int, str]]:
         )
 
 
+def explained_shares(tables: Tables, labels: Sequence[str], truth: Truth) -> Array:
+    """(tables, labels): a regression's squared correlation with the truth, or else zeros."""
+    shares, rows = np.zeros((len(tables), len(labels))), sampled_rows(tables)
+    if not truth.target.probabilistic:
+        y = unit_columns(truth.y[np.ix_(rows, locate(labels, truth.labels))])
+        for share, (own, values) in zip(shares, tables.values(), strict=True):
+            at = locate(labels, own)
+            share[:] = (unit_columns(values[np.ix_(rows, at)]) * y).sum(axis=0) ** 2 * (at >= 0)
+    return shares
+
+
+def spread_lost(explained: Array, oof: Summary, test: Summary) -> Iterator[tuple[int, str]]:
+    """The regression tables that are far ahead out of fold, and whose test values vary too little
+    to be as good. Averaging over folds removes noise, never what a table knows of the truth."""
+    kept, noise = ratio(test.spread, oof.spread) ** 2, 3 / np.sqrt(min(test.rows, oof.rows))
+    for table, label in np.argwhere(kept < explained * (0.9 - noise)).tolist():
+        behind = (1 - explained[:, label] > 2.5 * (1 - explained[table, label])) & (
+            kept[:, label] > 0
+        )
+        # Rows with a narrower truth would narrow the others too.
+        due = oof.correlation[label, table] ** 2 * (1 - kept[table, label])
+        if 2 * behind.sum() >= len(behind) and (1 - kept[:, label] < due / 2)[behind].all():
+            yield (
+                table,
+                f"vary too little to explain {explained[table, label]:.0%} of the target, as its "
+                "OOF values do, as when a model was fitted on its own rows",
+            )
+
+
 def _by_class(
     tables: Tables, labels: Sequence[str], truth: Truth
 ) -> Iterator[list[tuple[Array, Array] | None]]:
@@ -98,5 +129,6 @@ def _misranked(no: Array, yes: Array) -> float:
 
 
 def _doubt(no: Array, yes: Array) -> float:
-    """How much the values vary within the classes, beside the distance between them."""
-    return float((no.std() + yes.std()) / max(yes.mean() - no.mean(), 1e-9))
+    """0 for values that hardly vary within a class, as under label smoothing."""
+    varied = no.std() + yes.std() > 0.15 * (yes.mean() - no.mean())
+    return float(no.mean() + 1 - yes.mean()) / 2 * varied

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from oof.arrays import Array
 from oof.data.names import locate, pick
 from oof.errors import OutfoldError
 from oof.tables.agreement import RELATED, Comparison
-from oof.tables.in_sample import class_gaps, gap_filled
+from oof.tables.in_sample import class_gaps, explained_shares, gap_filled, spread_lost
 from oof.tables.rewrites import drift, plain_mistake
 from oof.tables.summary import Summary, Tables, sampled_rows
 from oof.targets import TARGETS, Target, Truth
@@ -35,13 +35,15 @@ class OofReference:
     target: Target
     summary: Summary
     gaps: Array  # see `class_gaps`
+    explained: Array  # see `explained_shares`
 
     @classmethod
     def of(cls, tables: Tables, truth: Truth) -> Self:
         counts = np.abs(truth.y[sampled_rows(tables)]).sum(axis=0)
         labels = pick(truth.labels, np.sort(np.argsort(-counts, kind="stable")[:MOST_LABELS]))
         summary = Summary.of(tables, labels, truth.target)
-        return cls(list(tables), labels, truth.target, summary, class_gaps(tables, labels, truth))
+        gaps, explained = (of(tables, labels, truth) for of in (class_gaps, explained_shares))
+        return cls(list(tables), labels, truth.target, summary, gaps, explained)
 
     def check(
         self,
@@ -77,9 +79,6 @@ class OofReference:
         for table, name in enumerate(names):
             if cause := plain_mistake(oof, test, table, target):
                 yield name, cause
-        for table, cause in gap_filled(self.gaps[at], test):
-            yield names[table], cause
-
         drifts = [drift(oof, test, table, target) for table in range(len(names))]
         for table, cause in Comparison(oof, test, names, self.labels, target).disagreements():
             yield names[table], drifts[table].cause or cause
@@ -89,6 +88,10 @@ class OofReference:
         for name, each in zip(names, drifts, strict=True):
             if each.cause and (common or each.distance > 3 * least):
                 yield name, each.cause
+        for table, cause in chain(
+            gap_filled(self.gaps[at], test), spread_lost(self.explained[at], oof, test)
+        ):
+            yield names[table], cause
 
     def _unscored(self, tables: Tables, scored: Tables) -> Iterator[tuple[str, str]]:
         """A table with no OOF side is held to that of another, as far as that can be fair."""
@@ -104,8 +107,9 @@ class OofReference:
                 yield name, f"correlate only {correlations.mean():.2f} with the other tables'"
 
     def save(self, folder: Path) -> None:
-        own = {"names": self.names, "labels": self.labels, "target": self.target.name}
-        np.savez(folder / FILE, **own, gaps=self.gaps, **self.summary.arrays())  # type: ignore[arg-type]
+        own: dict[str, Any] = {"names": self.names, "labels": self.labels}
+        own |= {"target": self.target.name, "gaps": self.gaps, "explained": self.explained}
+        np.savez(folder / FILE, **own | self.summary.arrays())
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
@@ -115,5 +119,5 @@ class OofReference:
         with np.load(folder / FILE) as saved:
             arrays = dict(saved)
         names, labels, target = (arrays.pop(key).tolist() for key in ("names", "labels", "target"))
-        gaps = arrays.pop("gaps")
-        return cls(names, labels, TARGETS[target], Summary(**arrays), gaps)
+        gaps, explained = arrays.pop("gaps"), arrays.pop("explained")
+        return cls(names, labels, TARGETS[target], Summary(**arrays), gaps, explained)

@@ -27,7 +27,7 @@ def refuse_truth(source: str, values: Array, y: Array, labels: Sequence[str]) ->
     hard = ((values == 0) | (values == 1)).all(axis=0)
     same = (hard | (values == y).all(axis=0)) & ~many_valued
     if same.any():
-        same &= (_unit(values) * _unit(y)).sum(axis=0) > 0.9
+        same &= (unit_columns(values) * unit_columns(y)).sum(axis=0) > 0.9
         # Among many classes, a few rare ones are all right by luck.
         same &= (np.count_nonzero(y, axis=0) >= FEWEST_POSITIVES) | (same.mean() > 0.5)
     for label in np.flatnonzero(many_valued):
@@ -41,12 +41,12 @@ def refuse_truth(source: str, values: Array, y: Array, labels: Sequence[str]) ->
 
 
 def at_chance(values: Array, y: Array) -> bool:
-    return _overall_fit(_unit(_logits(values)), _unit(y)) < CHANCE
+    return _overall_fit(unit_columns(_logits(values)), unit_columns(y)) < CHANCE
 
 
 def refuse_other_class(source: str, values: Array, y: Array, classes: Sequence[str]) -> None:
     """For a binary target, whose `classes` are no and yes."""
-    if _overall_fit(_unit(_logits(values)), _unit(y)) < -SURE:
+    if _overall_fit(unit_columns(_logits(values)), unit_columns(y)) < -SURE:
         raise ColumnOrderError(
             f"{source}: it is read as the probability of {classes[1]!r}, but fits {classes[0]!r}; "
             f'set the table\'s `labels = ["{classes[0]}"]`, or {REMEDY}',
@@ -58,7 +58,7 @@ def refuse_wrong_order(source: str, values: Array, y: Array, labels: Sequence[st
     """Columns that fit other labels much better than their own."""
     if len(labels) < 2:
         return
-    columns, truths = _unit(_logits(values)), _unit(y)
+    columns, truths = unit_columns(_logits(values)), unit_columns(y)
     in_text_order = sorted(range(len(labels)), key=labels.__getitem__)
     moved = np.flatnonzero(in_text_order != np.arange(len(labels)))
     if len(moved):  # as folders are listed: 0, 1, 10, 11, 2
@@ -116,6 +116,7 @@ def _logits(values: Array) -> Array:
     return np.log((values + 1e-6) / (1 - values + 1e-6))
 
 
-def _unit(values: Array) -> Array:
+def unit_columns(values: Array) -> Array:
+    """Centred and of length 1, so that their products are correlations."""
     centred = values - values.mean(axis=0)
     return centred / np.maximum(np.sqrt(np.einsum("rl,rl->l", centred, centred)), 1e-20)

@@ -41,6 +41,7 @@ def test_test_rows_never_take_the_features_of_training_rows_with_their_ids(tmp_p
 def test_a_given_weight_holds_when_a_single_table_wins(competition):
     c, noise = competition, np.random.default_rng(0).normal(size=(300, 4))
     c.write("oof_a.csv", c.frame(c.ids, expit(12 * (2 * c.y - 1) + noise)))
+    c.recipe["base"]["a"]["check_test"] = False
     c.recipe["base"]["public"] = {"test": "test_b.csv", "weight": 0.5}
     assert c.board()["a"]["chosen"]
     a, b = (c.test[name].iloc[:, 1:].to_numpy() for name in "ab")
