@@ -65,8 +65,12 @@ def _column_names(path: Path, dialect: Dialect, fractions: bool) -> list[str]:
         first, width = [cells[0] for cells in dialect.sample], len(dialect.sample[0])
         counted = all(map(str.isdigit, first)) and len(set(first)) == len(first) and width > 1
         if fractions and not counted and all(map(ANY_NUMBER.fullmatch, first)):
-            return list(map(str, range(width)))
-        return ["id", *(["label"] if width == 2 and not fractions else map(str, range(width - 1)))]
+            names = list(map(str, range(width)))
+        else:
+            names = ["id", *map(str, range(width - 1))]
+        if width > 2 and not any(cells[-1] for cells in dialect.sample):  # a trailing separator
+            width, names[-1] = width - 1, f"{UNNAMED}{width - 1}"
+        return ["id", "label", *names[2:]] if width == 2 and not fractions else names
     names = [name or f"{UNNAMED}{position}" for position, name in enumerate(dialect.header)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         place = f"{path}, line {dialect.header_line}"

@@ -48,7 +48,8 @@ def sniff(data: bytes, expect: str | None = None) -> Dialect | None:
     above = [row for row in reversed(rows) if row[0] < line]
     for at, _ in takewhile(lambda row: _holds_values(row[1], [header, *below]), above):
         line = at
-    if any(at < line and not lines[at - 1].startswith("#") for at, _ in rows):
+    skipped = (cells for at, cells in above if at < line and not lines[at - 1].startswith("#"))
+    if any(_width(cells) > 1 or cells[0].isidentifier() for cells in skipped):  # it is no title
         raise csv.Error(f"line {line} holds values, and no line above it names all its columns")
     return Dialect(separator, None, line - 1, [header, *below])
 

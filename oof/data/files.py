@@ -113,17 +113,6 @@ def write_sheet(path: Path, frame: pl.DataFrame) -> None:
         draft.write_bytes(content.getbuffer())
 
 
-def refuse_overwriting(output: Path, inputs: Iterable[Path]) -> None:
-    """`inputs` may be globs."""
-    if output.is_dir():
-        raise OutfoldError(f"{output}: this is a folder; name a file")
-    target = output.resolve()
-    if any(target == p or target.match(str(p)) for p in map(Path.resolve, inputs)):
-        raise OutfoldError(
-            f"{output}: this file is an input, or fits the pattern of one; name another"
-        )
-
-
 def _parts(path: Path) -> Iterator[tuple[Path, str, bytes | None]]:
     """Each table's name for messages, its format as a suffix, and its bytes if not the file's."""
     suffix = path.suffix.lower()

@@ -12,9 +12,6 @@ from oof.arrays import Array
 from oof.data import run_length
 from oof.data.images import list_images
 from oof.data.mask_files import MaskValue, looks_like_mask, read_mask_files, require_size
-from oof.data.mask_files import read_mask as read_mask
-from oof.data.mask_files import read_probabilities as read_probabilities
-from oof.data.mask_files import read_sizes as read_sizes
 from oof.data.names import IMAGE_EXTENSION, pick, plain_path
 from oof.data.sheet import Sheet
 

@@ -75,6 +75,11 @@ def test_a_bare_list_is_all_ids(tmp_path, ids):
     assert sheet_of(tmp_path, "\n".join([*ids, ""]), "image").text("id") == ids
 
 
+def test_rows_with_no_header_may_have_a_title_and_a_trailing_separator(tmp_path):
+    sheet = sheet_of(tmp_path, "Made in May\n\na1;0;\na2;1;\n")
+    assert sheet.frame.to_dict(as_series=False) == {"id": ["a1", "a2"], "label": ["0", "1"]}
+
+
 def test_a_header_that_misses_a_column_is_not_taken_for_a_title(tmp_path):
     with pytest.raises(OutfoldError, match="line 2 holds values"):
         sheet_of(tmp_path, "cat,dog\na1,0.1,0.9\na2,0.3,0.7\na3,0.6,0.4\n")
