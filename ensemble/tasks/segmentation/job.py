@@ -1,7 +1,6 @@
 """The stages that take probability masks to a submission: the stack, and then the board."""
 
 import logging
-import shutil
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -169,6 +168,6 @@ class SegmentationJob(Job):
         return spec.frame(self.data.test_ids, stack, sources, probabilities)
 
     def export(self, folder: Path) -> None:
-        shutil.copytree(self.folder("stack") / "model", folder / "stack")
-        self.export_models(folder, self.shared.status)
-        self.spec().write(folder)
+        spec = self.spec()
+        stack = MaskStack.load(self.folder("stack") / "model", spec.chosen)
+        self.export_models(folder, spec.save(stack, folder))
