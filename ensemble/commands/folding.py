@@ -4,11 +4,13 @@ import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from ensemble.commands.guessing import Guess, guess_labels, nearby
+from ensemble.commands.guessing.images import image_column, image_files
 from ensemble.commands.guessing.metadata import group_column
 from oof.arrays import Array
 from oof.data.files import read_sheet
@@ -18,7 +20,7 @@ from oof.errors import OutfoldError, some
 from oof.folds import registry
 from oof.folds.constraints import Constraints
 from oof.folds.counts import balance_table
-from oof.folds.groups import Link, group_names, image_link, placeholders, refuse_placeholders
+from oof.folds.groups import group_names, image_link, placeholders, refuse_placeholders
 from oof.store import Output
 from oof.store.keys import digest_files
 from oof.store.outputs import refuse_inputs
@@ -49,14 +51,18 @@ class FoldMaker:
         refuse_inputs(output, [self.labels])
         guess = self._guess()
         listed, order = guess.truth, guess.truth.id_order()
-        truth, metadata = listed.take(order), Metadata([guess.sheet], guess.labels.id)
-        groups = self._groups(guess, metadata, truth.ids)
+        folders = self._folders(guess)
+        image = image_column(guess, image_files(folders))
+        truth, metadata = listed.take(order), Metadata([guess.sheet], guess.labels.id, image=image)
+        groups, links = self._groups(guess, metadata, truth.ids), []
         if self.group_overlaps:
-            folders = self.images or [self.labels if self.labels.is_dir() else self.labels.parent]
-            groups = _with_overlaps(guess.task.images_of(truth.ids, folders), groups)
+            groups = _with_overlaps(*_images(guess, metadata, truth.ids, folders), groups)
+        elif folders:  # one that nobody named may turn out to hold other images
+            with suppress(*([] if self.images else [OutfoldError])):
+                rows, files = _images(guess, metadata, truth.ids, folders)
+                links = [image_link(rows, _contents(files), self.k)]
         strata = [metadata.strata(name, truth.ids) for name in self.stratify]
         strata.insert(0, truth.target.strata(truth.y))
-        links = [] if self.group_overlaps else self._identical_images(guess, truth.ids)
         folds = Constraints(np.hstack(strata), groups, links).split(self.k, self.seed)
 
         name = registry.fingerprint(truth.ids, folds)
@@ -84,6 +90,7 @@ class FoldMaker:
             test_rows=test_rows,
             unknown=self.unknown,
             other=[name for name in (self.group, *self.stratify) if name],
+            several_rows=True,
         )
 
     def _groups(self, guess: Guess, metadata: Metadata, ids: list[str]) -> Array | None:
@@ -99,17 +106,20 @@ class FoldMaker:
                 log.info(f"Each row with {some(ungrouped)} there is a group of its own")
         return encode(group_names(sheet.text(column), ungrouped))
 
-    def _identical_images(self, guess: Guess, ids: list[str]) -> list[Link]:
-        """Among the images that are named, or else among those found beside the labels."""
-        in_classes = self.labels.is_dir() and not guess.truth.masks
-        found = [self.labels] if in_classes else nearby.train_images(self.labels)
-        images: list[list[Path]] = []
-        with suppress(*([] if self.images else [OutfoldError])):
-            images = guess.task.images_of(ids, self.images or found) if self.images or found else []
-        if not images:
-            return []
-        rows = np.repeat(np.arange(len(ids)), [len(paths) for paths in images])
-        return [image_link(rows, _contents([path for paths in images for path in paths]), self.k)]
+    def _folders(self, guess: Guess) -> Sequence[Path]:
+        """Of the images. A folder of labels holds them, unless it holds masks."""
+        if self.images or (self.labels.is_dir() and not guess.truth.masks):
+            return self.images or [self.labels]
+        return [self.labels.parent] if self.group_overlaps else nearby.train_images(self.labels)
+
+
+def _images(
+    guess: Guess, metadata: Metadata, ids: list[str], folders: Sequence[Path]
+) -> tuple[Array, list[Path]]:
+    """Each image's row, and its file."""
+    owners, names = metadata.images_of(ids)
+    found = guess.task.images_of(names, folders)
+    return np.repeat(encode(owners), list(map(len, found))), list(chain(*found))
 
 
 def _contents(files: Sequence[Path]) -> list[str]:
@@ -122,13 +132,11 @@ def _contents(files: Sequence[Path]) -> list[str]:
     ]
 
 
-def _with_overlaps(images: list[list[Path]], groups: Array | None) -> Array:
+def _with_overlaps(rows: Array, files: list[Path], groups: Array | None) -> Array:
     from oof.matching import overlap_groups
 
-    counts = [len(paths) for paths in images]
-    owners = np.repeat(np.arange(len(images)) if groups is None else groups, counts)
-    found = overlap_groups([path for paths in images for path in paths], owners=owners)
-    groups = registry.renumber(found[np.cumsum(counts) - 1])
+    found = overlap_groups(files, owners=rows if groups is None else groups[rows])
+    groups = registry.renumber(found[np.unique(rows, return_index=True)[1]])
     sizes = np.bincount(groups)
     log.info(f"{sizes[sizes > 1].sum():,} rows share a group, in {(sizes > 1).sum():,} groups")
     return groups

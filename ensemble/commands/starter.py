@@ -9,30 +9,28 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import tomli_w
-
 from ensemble.commands.guessing import Guess, guess_labels, nearby
 from ensemble.commands.guessing.evidence import Output
-from ensemble.commands.guessing.metadata import feature_columns, group_column, image_column
+from ensemble.commands.guessing.images import image_column, image_files, usual_size
+from ensemble.commands.guessing.metadata import feature_columns, group_column
 from ensemble.commands.guessing.metric import likely_metric
 from ensemble.commands.guessing.tables import TableFiles, pair_tables, table_with_truth
+from ensemble.pipeline.recipe_text import toml_section
 from ensemble.stacking.stack import COMBINATIONS
 from ensemble.tasks import TableTask
 from ensemble.tasks.tables.presets import Facts, plan_models
 from oof.data.files import expand, read_sheet
 from oof.data.fold_column import fold_column
-from oof.data.images import list_images, walk
-from oof.data.images_decode import read_size
+from oof.data.images import list_images
 from oof.data.metadata import Metadata
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError
 from oof.folds.groups import group_names, placeholders
 from oof.learners import LEARNERS
+from oof.models.imported import ImportedTable, guessed_keys
 
 log = logging.getLogger("outfold")
 
-MEASURED_IMAGES = 32
 REMARKS = {
     "task": "guessed from the labels",
     "classes": "no, and then yes",
@@ -42,6 +40,7 @@ REMARKS = {
     "group": "rows that share this stay in one fold",
     "ungrouped": "each row with such a value is a group of its own",
     "features": "keep only what is known before the label is",
+    "values": "guessed from the table",
     "tta": 'use "d4" where images have no up, and "none" where they have a left',
 }
 Keys = dict[str, Any]
@@ -74,7 +73,9 @@ class Starter:
             self._guess.task.check_metric(self.metric)
         sections: dict[tuple[str, ...], Keys] = {("data",): self._data(), ("folds",): self._folds()}
         sections |= {("base", name): keys for name, keys in self._models().items()}
-        body = [_section(name, self._relative(keys)) for name, keys in sections.items()]
+        body = [
+            toml_section(name, self._relative(keys), REMARKS) for name, keys in sections.items()
+        ]
         return "\n".join(["# Paths are relative to this file.\n", *filter(None, body)])
 
     def _data(self) -> Keys:
@@ -128,17 +129,17 @@ class Starter:
     def _table(self, files: TableFiles) -> Keys:
         if (bare := files.without_ids) and not self.order:
             raise OutfoldError(f"{bare[0]}: its rows have no ids; pass --order train or fold")
-        return {"oof": files.oof, "test": files.test, "order": self.order if bare else None}
+        keys: Keys = {"oof": files.oof, "test": files.test, "order": self.order if bare else None}
+        if not isinstance(self._guess.task, TableTask):
+            return keys
+        table, guess = ImportedTable.model_validate(keys), self._guess
+        return keys | guessed_keys(table, guess.truth, guess.labels.id, self._sample_ids)
 
     def _facts(self) -> Facts:
         truth, cells = self._guess.truth, self._group_cells
-        if not (files := self._image_files):
-            list_images(self._train_folders)  # which says that there are none
-        measured = files[:: max(len(files) // MEASURED_IMAGES, 1)]
-        height, width = map(int, np.median([read_size(file) for file in measured], axis=0))
         groups = len(set(group_names(cells, placeholders(cells)))) or None
         task, rows, labels = self._guess.task.name, len(truth.ids), len(truth.labels)
-        return Facts(task, rows, labels, (height, width), self._features, groups)
+        return Facts(task, rows, labels, usual_size(self._image_files), self._features, groups)
 
     @cached_property
     def _guess(self) -> Guess:
@@ -170,6 +171,10 @@ class Starter:
         return path and Output.of(read_sheet(path, self.id), self.id)
 
     @cached_property
+    def _sample_ids(self) -> list[str] | None:
+        return self._sample and list(dict.fromkeys(self._sample.sheet.text(self._sample.id)))
+
+    @cached_property
     def _test_rows(self) -> Sheet | None:
         path = self.labels and not self.test and nearby.test_rows(self.labels)
         return read_sheet(path, self.id) if path else None
@@ -191,15 +196,11 @@ class Starter:
 
     @cached_property
     def _image_files(self) -> list[Path]:
-        return [folder / name for folder, name in sorted(walk(self._train_folders))]
+        return image_files(self._train_folders)
 
     @cached_property
     def _image(self) -> str | None:
-        guess = self._guess
-        column = image_column(guess, self._image_files) if self.images else None
-        if not column:
-            guess.sheet.ids(guess.labels.id)  # which reports an id that repeats
-        return column
+        return image_column(self._guess, self._image_files) if self.images else None
 
     @cached_property
     def _metadata(self) -> Metadata:
@@ -223,7 +224,7 @@ class Starter:
         task, has_timm = self._guess.task, find_spec("timm") is not None
         suits = self._trains and isinstance(task, TableTask)
         if not self.preset:
-            return "fast" if suits and has_timm and self._image_files else None
+            return "fast" if suits and has_timm else None
         if not suits:
             fix = f"the {task.name} task has none" if self._trains else "pass --images DIR too"
             raise OutfoldError(f"--preset {self.preset}: {fix}")
@@ -236,9 +237,7 @@ class Starter:
         if not self._preset:
             return []
         test = Metadata(self._sheets, self._guess.labels.id, image=self._image)
-        if self._sample:
-            test_ids = list(dict.fromkeys(self._sample.sheet.text(self._sample.id)))
-        else:
+        if not (test_ids := self._sample_ids):
             listed = list(list_images(self._test_folders)) if self._test_folders else []
             test_ids = test.ids_with(listed) if listed and self._sheets else listed
         return feature_columns(self._guess, self._metadata, test_ids, [self._group])
@@ -265,25 +264,3 @@ class Starter:
 
 def _one_or_list(items: Sequence[str]) -> str | list[str]:
     return items[0] if len(items) == 1 else list(items)
-
-
-def _section(name: tuple[str, ...], keys: Keys) -> str:
-    lines = [
-        f"{key} = {_toml(value)}" + (f"  # {REMARKS[key]}" if key in REMARKS else "")
-        for key, value in keys.items()
-    ]
-    title = ".".join(map(_toml_key, name))
-    return "\n".join([f"[{title}]", *lines, ""]) if lines else ""
-
-
-def _toml(value: Any) -> str:
-    """On one line where that is short, which tomli-w never does for a list or a table."""
-    if isinstance(value, dict):
-        return f"{{ {', '.join(f'{_toml_key(k)} = {_toml(v)}' for k, v in value.items())} }}"
-    if isinstance(value, list) and len(line := ", ".join(map(_toml, value))) < 70:
-        return f"[{line}]"
-    return tomli_w.dumps({"key": value}).removeprefix("key = ").rstrip()
-
-
-def _toml_key(key: str) -> str:
-    return tomli_w.dumps({key: 0}).removesuffix(" = 0\n")

@@ -10,6 +10,7 @@ import numpy as np
 from ensemble.pipeline.features import FeatureReader
 from ensemble.pipeline.fold_file import FoldFile
 from ensemble.pipeline.grouping import found_links, named_groups
+from ensemble.pipeline.importing import adoptable_folds, plan_imports
 from ensemble.pipeline.job_data import JobData
 from ensemble.pipeline.options import Workspace
 from ensemble.pipeline.sharing import covered_by_all, share
@@ -25,11 +26,10 @@ from oof.errors import OutfoldError, some
 from oof.folds.constraints import Constraints
 from oof.folds.registry import renumber
 from oof.folds.splits import TRAIN_ONLY
-from oof.models.base import ImportContext, Plan
+from oof.models.base import ImportContext
 from oof.models.planning import plan_models
 from oof.models.samples import Problem, Samples, read_samples
 from oof.store import Stage
-from oof.tables import merging
 from oof.targets import Truth
 from oof.targets.labels import Labels
 
@@ -58,9 +58,8 @@ class DataReader:
         test_sizes = self.test_mask_sizes(test_ids, own)
 
         train, test = self._samples(features, test_metadata, test_ids, test_sizes)
-        all_groups = self.with_overlaps(
-            named_groups(sources, recipe.folds, fold_file.is_new), train
-        )
+        named = named_groups(sources, recipe.folds, fold_file.is_new)
+        all_groups = self.with_overlaps(named, train)
         groups = None if all_groups is None else renumber(all_groups[: len(truth.ids)])
         links = found_links(sources[0], train, recipe.folds)
         constraints = Constraints(self.strata(sources[0]), groups, links)
@@ -69,11 +68,11 @@ class DataReader:
         context = ImportContext(
             own.truth, truth, own.labels.id, folds, test_ids, sample_ids, test_sizes, self.store
         )
-        plans, test_ids = self._imports(context)
+        plans, test_ids = plan_imports(recipe, context, self.workspace)
 
         # Folds of some rows only are not saved, since fuller tables may bring their own.
         if folds is None and (recipe.trained or covered_by_all(recipe.base, plans).all()):
-            adopted = self._adoptable(plans, groups, np.ones(len(truth.ids), bool))
+            adopted = adoptable_folds(recipe, plans, groups, np.ones(len(truth.ids), bool))
             folds = renumber(fold_file.split(constraints) if adopted is None else adopted)
             if adopted is not None:
                 constraints.warn_of_splits(folds, "The imported tables' folds")
@@ -88,7 +87,7 @@ class DataReader:
 
         plans = {name: plans[name] for name in recipe.base}
         rows = covered_by_all(recipe.base, plans)
-        folds = self._adoptable(plans, groups, rows) if folds is None else folds[rows]
+        folds = adoptable_folds(recipe, plans, groups, rows) if folds is None else folds[rows]
 
         def split_anew() -> Array:
             return fold_file.split(constraints.take(rows))
@@ -263,25 +262,3 @@ class DataReader:
         ids = sorted(set(test_ids))  # so that the order of the sample changes no key
         sizes = None if test_sizes is None else test_sizes[locate(ids, test_ids)]
         return train, self.samples(ids, test_metadata, numeric, folders, sizes)
-
-    def _imports(self, context: ImportContext) -> tuple[dict[str, Plan], list[str]]:
-        """Where nothing else lists the test ids, the first imported predictions do."""
-        waiting, plans = dict(self.recipe.imported), {}
-        while waiting and not context.test_ids and not self.recipe.trained:
-            name = next(iter(waiting))
-            plans[name] = waiting.pop(name).plan(name, context)
-            context = replace(context, test_ids=list(plans[name].test_ids))
-        with self.workspace.workers.local() as pool:
-            rest = pool.map(lambda name: waiting[name].plan(name, context), waiting)
-            return plans | dict(zip(waiting, rest, strict=True)), context.test_ids
-
-    def _adoptable(
-        self, plans: Mapping[str, Plan], groups: Array | None, rows: Array
-    ) -> Array | None:
-        """The folds that the imported tables were made on, if the recipe allows them."""
-        wanted = self.recipe.folds
-        if "seed" in wanted.model_fields_set:
-            return None
-        k = wanted.k if "k" in wanted.model_fields_set or self.recipe.trained else None
-        whole = [plan.folds[rows] for plan in plans.values() if plan.folds[rows].min() >= 0]
-        return merging.common_partition(whole, k, None if groups is None else groups[rows])

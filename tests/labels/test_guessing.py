@@ -198,9 +198,11 @@ def test_an_id_may_repeat_where_a_column_names_the_images(tmp_path):
     assert init(tmp_path)["folds"]["group"] == "house"
     data = init(tmp_path, "--id", "house")["data"]
     assert (data["id"], data["image"], data["task"]) == ("house", "photo", "regression")
-    (tmp_path / "train/r0.png").unlink()
-    arguments = tmp_path / "train.csv", "--images", tmp_path / "train", "--id", "house"
-    assert "is also on line 2" in refusal("init", *arguments, "-o", tmp_path / "r.toml")
+    command = "folds", tmp_path / "train.csv", "--id", "house", "-o", tmp_path / "folds.csv"
+    outfold(*command)
+    assert len(pl.read_csv(tmp_path / "folds.csv")) == ROWS // 4
+    (tmp_path / "train").rename(tmp_path / "elsewhere")
+    assert "is also on line 2" in refusal(*command)
 
 
 def test_init_writes_what_it_took(tmp_path):
@@ -209,6 +211,8 @@ def test_init_writes_what_it_took(tmp_path):
     assert init(tmp_path)["data"]["unknown"] == ["", "-1"]
     frame(label=cycle(["cancer", "normal"])).write_csv(tmp_path / "train.csv")
     assert init(tmp_path)["data"]["classes"] == ["normal", "cancer"]
+    frame(pred=np.array(cycle([1, -1])) + 4 * FRACTIONS - 2).write_csv(tmp_path / "oof_a.csv")
+    assert init(tmp_path, "--oof", tmp_path / "oof_a.csv")["base"]["a"]["values"] == "logits"
     frame(whale=cycle("abcd")).write_csv(tmp_path / "train.csv")
     frame(whale="a b c").write_csv(tmp_path / "sample_submission.csv")
     assert init(tmp_path)["data"]["metric"] == "map:3"

@@ -19,7 +19,8 @@ LIKELY_TARGET = re.compile(
 # Columns that describe a row, and that may follow its labels without being one.
 DESCRIPTION = re.compile(
     r"(^|[\W_])(age|sex|gender|width|height|depth|dim\d?|size|weights?|site|view|source|split"
-    r"|date|time|path|file|url|id)s?([\W_]|$)|(?-i:I[dD]$)|(path|name)$",
+    r"|date|time|path|file|url|id|patient|subject|person|user|case|group)s?([\W_]|$)"
+    r"|(?-i:I[dD]$)|(path|name)$",
     re.IGNORECASE,
 )
 
@@ -81,6 +82,7 @@ def _as_flags(sheet: Sheet, columns: list[str]) -> list[str]:
     if not flags or (len(named) == len(flags) == 1 and _settles(sheet, *named, *flags)):
         return []
     last = [c for c in others if c == columns[-1] and not DESCRIPTION.search(c)]
+    last = [c for c in last if sheet.is_numeric(c) or 2 * len(set(sheet.text(c))) <= len(sheet)]
     if rivals := [c for c in dict.fromkeys(named + last) if not _settles(sheet, c, *flags)]:
         raise OutfoldError(
             f"{sheet.path}: the target may be {some(rivals)} or the 0/1 columns {some(flags, 3)}; "

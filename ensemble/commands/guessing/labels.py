@@ -43,6 +43,12 @@ class Guess:
     def truth(self) -> Truth:
         return self.labels.truth(self.task.target, names=self.classes)
 
+    @property
+    def other_columns(self) -> list[str]:
+        """Those that are neither the id nor the target."""
+        labels = self.labels
+        return [c for c in self.sheet.columns if c != labels.id and not labels.is_target(c)]
+
     def __str__(self) -> str:
         labels = self.labels
         parts = [f"the {self.task.name} task", f"the id {labels.id!r}"]

@@ -1,14 +1,13 @@
-"""What the other columns of a labels file are: the image's name, a group, or features."""
+"""What the other columns of a labels file are: a group, or features."""
 
 import logging
 import re
 from collections.abc import Collection, Sequence
-from pathlib import Path
 
 from ensemble.commands.guessing.labels import Guess
 from oof.data.fold_column import FOLD_COLUMNS
 from oof.data.metadata import Feature, Metadata
-from oof.data.names import ID_NAME, IMAGE_EXTENSION, encode, plain_path
+from oof.data.names import ID_NAME, encode
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError
 from oof.folds import groups
@@ -20,33 +19,10 @@ log = logging.getLogger("outfold")
 BOOKKEEPING = re.compile(r"split|(sub)?set|usage|is_?(val(id)?|test|train)|index|.*fold.*", re.I)
 
 
-def image_column(guess: Guess, files: Sequence[Path]) -> str | None:
-    """The column that names these image files, where the ids do not."""
-    names = {_bare_name(file.name) for file in files}
-    sheet, labels = guess.sheet, guess.labels
-
-    def names_images(column: str) -> bool:
-        cells = sheet.head().text(column)
-        return len(set(cells)) == len(cells) and names.issuperset(map(_bare_name, cells))
-
-    if names_images(labels.id) and len(labels.sheet) == len(sheet):
-        return None
-    return next(filter(names_images, _others(guess)), None)
-
-
-def _bare_name(path: str) -> str:
-    return IMAGE_EXTENSION.sub("", plain_path(path).rpartition("/")[2])
-
-
 def group_column(guess: Guess) -> str | None:
     labels = guess.labels
     classes = labels.columns if guess.task.target.activation == "softmax" else ()
-    return groups.guess_group(labels.sheet, _others(guess), classes)
-
-
-def _others(guess: Guess) -> list[str]:
-    labels = guess.labels
-    return [c for c in labels.sheet.columns if c != labels.id and not labels.is_target(c)]
+    return groups.guess_group(labels.sheet, guess.other_columns, classes)
 
 
 def feature_columns(

@@ -27,7 +27,8 @@ def test_rows(labels: Path) -> Path | None:
 
 def train_images(labels: Path) -> list[Path]:
     found = [p for p in _beside(labels) if IMAGE_FOLDER.fullmatch(p.name) and p.is_dir()]
-    return [path for path in found if "mask" not in path.name.lower()][:1]
+    found = [path for path in found if "mask" not in path.name.lower()][:1]
+    return [path / "images" if (path / "images").is_dir() else path for path in found]
 
 
 def test_images(train_folders: Sequence[Path]) -> list[Path]:
