@@ -2,23 +2,26 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from ensemble.commands.guessing import Guess, guess_labels, recognised
+from ensemble.submissions.long_form import MARKS, SURE_MARK, LongForm
+from ensemble.submissions.options import ScoreOptions
 from ensemble.submissions.sample import Sample, without
-from ensemble.tasks import TASKS, Task, task_named
+from ensemble.tasks import TASKS, TableTask, Task, task_named
+from ensemble.tasks.tables.formats import with_long_form
 from oof.data.files import read_sheet
 from oof.data.names import locate, pick
 from oof.data.sheet import Sheet
 from oof.data.sizing import Sizing
 from oof.errors import OutfoldError, some
-from oof.targets import TARGETS, Truth
-from oof.targets.guess import guess_columns
-from oof.targets.labels import Labels, guess_id
+from oof.targets.labels import guess_id
 
-NUMBER_METRICS = ("rmse", "mae", "spearman")
 log = logging.getLogger("outfold")
 
 
@@ -26,21 +29,36 @@ def score_file(
     path: Path,
     truth_path: Path,
     metric: str,
-    task_name: str | None = None,
+    task: str | None = None,
     target: Sequence[str] = (),
+    unknown: Sequence[str] = (),
+    **given_options: Any,
 ) -> float:
-    submission = read_sheet(path)
-    id_column = guess_id(submission)
-    cells = without(submission, id_column)
-    labels = _labels_for(truth_path, id_column, target, cells.columns)
-    ids = labels.sheet.ids(labels.id)
-    at = locate(ids, submission.ids(id_column))
+    options = ScoreOptions(metric, **given_options)
+    given = Sample.of(_without_copies(read_sheet(path)))
+    given = _widened(given, _long_form(given, truth_path))
+    guess = guess_labels(
+        truth_path,
+        target=target,
+        task=task,
+        metric=metric,
+        submission=given.sheet,
+        unknown=unknown,
+        other=[options.weight] if options.weight else [],
+        several_rows=True,
+    )
+    if not options.weight:
+        given, guess = _both_widened(given, guess)
+    assert given.sheet is not None
+
+    ids = guess.truth.ids
+    at = locate(ids, given.sheet.ids(given.id))
     if (at < 0).any():
         raise OutfoldError(f"{path}: no row for {some(pick(ids, at < 0))}; predict every id")
-    if len(submission) > len(ids):
-        log.warning(f"Scoring the {len(ids):,} of {len(submission):,} rows that have a truth")
-    task = task_named(task_name) if task_name else _task_for(metric, labels, cells)
-    return task.score(cells.take(at), labels.sheet, labels.columns, metric)
+    if len(given.ids) > len(ids):
+        log.warning(f"Scoring the {len(ids):,} of {len(given.ids):,} rows that have a truth")
+    cells = without(given.sheet, given.id).take(at)
+    return guess.task.score(cells, guess.labels, guess.truth, options)
 
 
 def check_file(
@@ -53,88 +71,97 @@ def check_file(
 ) -> list[str]:
     sample = Sample.read(sample_path)
     submission = read_sheet(path, sample.id)
-    task, truth = task_named(task_name) if task_name else None, None
-    if labels_path:
-        labels = _labels_for(labels_path, sample.id, (), sample.columns)
-        task, truth, _ = read_any_truth(labels, task_name)
-    task, id_column = task or _task_of_sample(sample, submission), sample.id_in(submission)
+    id_column = sample.id_in(submission)
     cells, sizing = without(submission, id_column), Sizing(sample_path.parent, images, size)
     assert sample.sheet is not None
-    truth = truth or task.example_truth(sample.sheet, sample.columns)
-    problems = sample.problems(submission, partial(task.cell_problems, truth=truth))
-    return problems + (
-        task.size_problems(cells, submission.text(id_column), sizing) if cells.columns else []
-    )
+    task_name = task_name or ("segmentation" if size else None)
+    if labels_path:
+        guess = guess_labels(labels_path, task=task_name, sample=sample.sheet, several_rows=True)
+        task, truth = guess.task, guess.truth
+        sample = with_long_form(sample, truth) if isinstance(task, TableTask) else sample
+        cell_problems = partial(task.cell_problems, truth=truth)
+    else:
+        task = task_named(task_name) if task_name else _task_of_sample(sample, cells)
+        example = task.example_truth(sample.sheet, sample.columns)
+        cell_problems = partial(task.cell_problems, truth=example)
+    if cells.frame.equals(without(sample.sheet, sample.id).frame):
+        log.warning(f"{path} holds the sample's own cells, and no predictions")
+        return sample.problems(submission, lambda cells, sample: [])
+    problems = sample.problems(submission, cell_problems)
+    ids = submission.text(id_column)
+    return problems + (task.size_problems(cells, ids, sizing) if cells.columns else [])
 
 
-def _labels_for(
-    path: Path, id_column: str, target: Sequence[str], submitted: Sequence[str]
-) -> Labels:
-    if path.is_dir():
-        return Labels.open(path, None, ())
-    sheet = read_sheet(path, id_column)
-    same = submitted if all(map(sheet.lookup, submitted)) else ()
-    return Labels.of(sheet, sheet.lookup(id_column), target or same)
+def _without_copies(sheet: Sheet) -> Sheet:
+    """A sample that repeats an id makes a submission repeat the row."""
+    if sheet.cells(guess_id(sheet)).is_unique().all():
+        return sheet
+    return sheet.one_row_per_id(guess_id(sheet), sheet.columns)
 
 
-def read_any_truth(
-    labels: Labels, task_name: str | None, metric: str | None = None
-) -> tuple[Task, Truth, str | None]:
-    """The task, guessed unless it is named, its truth, and the mark between its tags."""
-    task = task_named(task_name) if task_name else recognised(labels.sheet, labels.columns)
-    separator = None
-    if not task or task.target is TARGETS["multilabel"]:
-        guess, separator = guess_columns(labels.sheet, labels.columns)
-        task = task or _suiting(guess.name, metric, labels)
-    return task, labels.truth(task.target, separator), separator
+def _long_form(given: Sample, truth_path: Path) -> LongForm | None:
+    """The submission's, if its ids are the truth's ids, each followed by a label."""
+    if len(given.columns) > 1 or truth_path.is_dir():
+        return None
+    truth = read_sheet(truth_path, given.id)
+    ids = truth.text(truth.lookup(given.id) or guess_id(truth))
+    if (locate(ids, given.ids) >= 0).any():
+        return None
+    for start in (ids[0] + mark for mark in MARKS):
+        if names := [id_.removeprefix(start) for id_ in given.ids if id_.startswith(start)]:
+            return LongForm(mark=start.removeprefix(ids[0]), names=names)
+    return None
 
 
-def recognised(sheet: Sheet, columns: Sequence[str]) -> Task | None:
-    return next((task for task in TASKS.values() if task.recognises(sheet, columns)), None)
+def _both_widened(given: Sample, guess: Guess) -> tuple[Sample, Guess]:
+    """A truth in long form too is scored label by label, as the board scores it."""
+    labels, name = guess.labels, guess.labels.columns[0]
+    if len(given.columns) > 1 or not labels.sheet.is_numeric(name):
+        return given, guess
+    ids = labels.sheet.text(labels.id)
+    long = LongForm(mark=SURE_MARK, names=[*{id_.rpartition(SURE_MARK)[2]: 0 for id_ in ids}])
+    if not 1 < len(long.names) <= len(ids) / 2 or not all(SURE_MARK in id_ for id_ in ids):
+        return given, guess
+    if set(long.rows(list(set(long.images(ids))))) != set(ids):
+        return given, guess
+    log.info(f"Taking the long form, with the labels {some(long.names)}")
+    wide = long.widened(labels.sheet, labels.id, name)
+    task = TASKS["multilabel"] if guess.task.name == "binary" else guess.task
+    guess = replace(guess, labels=replace(labels, sheet=wide, columns=tuple(long.names)), task=task)
+    return _widened(given, long), guess
 
 
-def _suiting(guess: str, metric: str | None, labels: Labels) -> Task:
-    """Whole numbers may be classes or values, and the metric tells which."""
-    numbered = len(labels.columns) == 1 and labels.sheet.is_numeric(labels.columns[0])
-    if metric == "spearman" or (numbered and guess == "multiclass" and metric in NUMBER_METRICS):
-        return TASKS["regression"]
-    of_classes = metric in set(TASKS["multiclass"].metric_names()) - {*NUMBER_METRICS, "qwk"}
-    return TASKS["multiclass" if numbered and guess == "regression" and of_classes else guess]
+def _widened(given: Sample, long: LongForm | None) -> Sample:
+    if long and given.sheet:
+        return Sample.of(long.widened(given.sheet, given.id, given.columns[0]), given.id)
+    return given
 
 
-def _task_for(metric: str, labels: Labels, cells: Sheet) -> Task:
-    """The task that the truth looks like, unless the metric or the submission rules it out."""
-    sheet, columns = labels.sheet, labels.columns
-    having = [task for task in TASKS.values() if metric in task.metric_names()]
-    if task := having[0] if len(having) == 1 else recognised(sheet, columns):
+def _task_of_sample(sample: Sample, cells: Sheet) -> Task:
+    """Without labels, names cannot be checked. Numbers can, and their range if probabilities."""
+    assert sample.sheet is not None
+    if task := recognised(sample.sheet, sample.columns):
+        log.info(f"{sample.source}: taking the {task.name} task")
         return task
-    guess = guess_columns(sheet, columns)[0].name
-    single = len(columns) == len(cells.columns) == 1
-    if single and metric in (*NUMBER_METRICS, "qwk") and sheet.is_numeric(columns[0]):
-        return TASKS["regression"]
-    if single and guess in ("binary", "multiclass"):
-        true, given = set(sheet.text(columns[0])), set(cells.text(cells.columns[0]))
-        if any(not cell or " " in cell for cell in given - true):
-            return TASKS["multilabel"]
-        if len(true | given) > 2 and not any("." in cell for cell in given - true):
-            return TASKS["multiclass"]
-    return _suiting(guess, metric, labels)
-
-
-def _task_of_sample(sample: Sample, submission: Sheet) -> Task:
-    """Without labels, only numbers can be checked, and their range only for probabilities."""
-    sheet, columns = sample.sheet, sample.columns
-    assert sheet is not None
-    if task := recognised(sheet, columns):
-        return task
-    example = sheet.parse(columns)
-    own = [column for column in map(submission.lookup, columns) if column]
-    spaced = len(own) == 1 and any(" " in cell for cell in submission.text(own[0]))
-    if spaced or not np.isfinite(example).all():
+    if _holds_names(sample, cells):
+        log.warning("Taking the cells for tags or classes; pass --labels to check their names")
         return TASKS["multilabel"]
-    values = submission.parse(own) if own else example
-    fractions = ((values > 0) & (values < 1)).mean() > 0.5 or ((example > 0) & (example < 1)).all()
-    unit = ((example >= 0) & (example <= 1)).all() and (len(columns) > 1 or fractions)
-    if unit and ((values < 0) | (values > 1)).mean() > 0.5:
-        log.warning("Taking the columns for probabilities; if they are not, pass --task regression")
-    return TASKS["binary" if unit else "regression"]
+    example = np.nan_to_num(sample.sheet.parse(sample.columns))
+    values = cells.parse(cells.columns) if cells.columns else example
+    fractions = ((example > 0) & (example < 1)).all()
+    inside = (values >= 0) & (values <= 1) if values.shape[1] > 1 else (values > 0) & (values < 1)
+    if fractions or (((example >= 0) & (example <= 1)).all() and inside.mean() > 0.5):
+        log.info("Taking the cells for probabilities; if they are not, pass --task regression")
+        return TASKS["binary"]
+    log.info("Taking the cells for numbers, as the sample's are; for names, pass --labels")
+    return TASKS["regression"]
+
+
+def _holds_names(sample: Sample, cells: Sheet) -> bool:
+    """A sample of numbers allows only lists of whole ones. One of blanks leaves it to the cells."""
+    if sample.holds_words or len(cells.columns) != 1:
+        return sample.holds_words
+    texts = set(cells.text(cells.columns[0]))
+    if any(" " in text for text in texts) and "".join(texts).replace(" ", "").isdigit():
+        return not sample.holds_fractions
+    return not any(sample.examples) and not cells.is_numeric(cells.columns[0])

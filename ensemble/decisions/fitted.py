@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from ensemble.decisions.expected_f import best_sets
 from oof.arrays import Array
+from oof.metrics.classes import top_places
 from oof.metrics.losses import log_scale
 from oof.targets import TARGETS
 
@@ -40,11 +41,7 @@ class TopK(Fitted):
     k: int
 
     def __call__(self, p: Array) -> Array:
-        places, left, rows = np.zeros(p.shape, np.int16), p.copy(), np.arange(len(p))
-        for place in range(min(self.k, p.shape[1])):
-            likeliest = left.argmax(axis=1)
-            places[rows, likeliest], left[rows, likeliest] = place + 1, -np.inf
-        return places
+        return top_places(p, self.k)
 
 
 class Offsets(Fitted):

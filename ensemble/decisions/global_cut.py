@@ -10,7 +10,7 @@ from oof.metrics.base import rows_of, weighted
 STEP, REACH = 0.02, 12  # the cuts tried are this far apart in logits, out to this logit
 CUTS = np.append(-1e-6, 1 / (1 + np.exp(-np.arange(-REACH, REACH, STEP))))
 SMOOTHING, NOISE = 0.5, 0.2
-TRIED_SHARES = np.sin(np.linspace(0.03, 1.45, 36)) ** 2  # of the positives, that a cut leaves off
+TRIED_SHARES = np.sin(np.linspace(0.03, 1.45, 24)) ** 2  # of the positives, that a cut leaves off
 
 
 def best_cuts(

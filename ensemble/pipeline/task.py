@@ -5,11 +5,14 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import ClassVar
 
+from ensemble.submissions.options import ScoreOptions
+from ensemble.submissions.sample import Sample
 from oof.data.images import find_images
 from oof.data.sheet import Sheet
 from oof.data.sizing import Sizing
 from oof.errors import OutfoldError, suggest
 from oof.targets import Target, Truth
+from oof.targets.labels import Labels
 
 
 class Task(ABC):
@@ -28,11 +31,11 @@ class Task(ABC):
     def metric_names(self) -> Collection[str]: ...
 
     @abstractmethod
-    def score(self, submission: Sheet, truth: Sheet, columns: Sequence[str], metric: str) -> float:
-        """The rows of the two are aligned and have no id. `columns` hold the truth."""
+    def score(self, cells: Sheet, labels: Labels, truth: Truth, options: ScoreOptions) -> float:
+        """`cells` is the submission without its id, row for row with the labels."""
 
     @abstractmethod
-    def cell_problems(self, cells: Sheet, truth: Truth | None) -> list[str]:
+    def cell_problems(self, cells: Sheet, truth: Truth | None, sample: Sample) -> list[str]:
         """What is wrong in a submission's columns other than the id."""
 
     def size_problems(self, cells: Sheet, ids: list[str], sizing: Sizing) -> list[str]:

@@ -108,3 +108,12 @@ class MapAtK(Additive):
         scores = ratio(precisions.sum(axis=1), np.minimum(true.sum(axis=1), self.k))
         shares = self.class_row_weights if self.one_hot else self.row_weights
         return mean_terms(scores, shares(y, weights))
+
+
+def top_places(p: Array, k: int) -> Array:
+    """Each label's place in its row's list: 1 for the likeliest, and 0 past the first k."""
+    places, left, rows = np.zeros(p.shape, np.int16), p.copy(), np.arange(len(p))
+    for place in range(min(k, p.shape[1])):
+        likeliest = left.argmax(axis=1)
+        places[rows, likeliest], left[rows, likeliest] = place + 1, -np.inf
+    return places

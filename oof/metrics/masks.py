@@ -31,9 +31,13 @@ class Overlap(Additive):
     of_counts: Callable[[Array, Array, Array], Array]
     decided = True
 
-    def parts(self, true: Array, predicted: Array, shared: Array) -> tuple[Array, Array]:
+    def of_images(self, true: Array, *outcome: Array) -> Array:
+        """Each image's own score."""
+        return self.of_counts(true, *outcome)
+
+    def parts(self, true: Array, *outcome: Array) -> tuple[Array, Array]:
         """What each image adds to the score's numerator and to its denominator."""
-        scores = self.of_counts(true, predicted, shared)
+        scores = self.of_images(true, *outcome)
         return scores, np.ones_like(scores)
 
     def terms(self, y: Array, predicted: Array, weights: Array | None = None) -> Array:
@@ -43,7 +47,8 @@ class Overlap(Additive):
 class GlobalDice(Overlap):
     """Dice of all images' pixels together."""
 
-    def parts(self, true: Array, predicted: Array, shared: Array) -> tuple[Array, Array]:
+    def parts(self, true: Array, *outcome: Array) -> tuple[Array, Array]:
+        predicted, shared = outcome
         return 2.0 * shared, 1.0 * true + predicted
 
     def combine(self, sums: Array, rows: object = None) -> Array:

@@ -18,7 +18,8 @@ FAMILIES: dict[str, tuple[Callable[[float], bool], str]] = {
     "pauc:T": (lambda rate: 0 <= rate < 1, "a true-positive rate below 1, as in pauc:0.8"),
     "map:K": (lambda k: k >= 1 and k.is_integer(), "a whole number, as in map:5"),
 }
-USUAL_NUMBERS = {"fbeta:B": (0.5, 1.5, 3.0), "pauc:T": (0.8,)}  # tried on a user's function
+# A user's function is compared with these members of each family.
+USUAL_NUMBERS = {"fbeta:B": (0.5, 1.5, 3), "pauc:T": (0.8,), "map:K": (2, 3, 4, 5, 7, 10, 12, 20)}
 
 
 def family_of(name: str) -> str | None:

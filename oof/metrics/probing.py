@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from oof.arrays import Array
 from oof.errors import OutfoldError
 from oof.metrics.base import Metric
+from oof.metrics.classes import MapAtK, top_places
 from oof.metrics.custom import Custom, Hardened, Scorer
 from oof.targets import Truth
 
@@ -19,7 +20,7 @@ TRIAL_CUTS = (0.5, 0.3, 0.15, 0.05)
 SEPARATION = 1.5  # of the trial predictions' two sides, in standard deviations
 
 
-def probe(function: Any, truth: Truth, built_in: Sequence[Metric]) -> Custom:
+def probe(function: Any, truth: Truth, built_in: Sequence[Metric]) -> Metric:
     """What the function takes, which way is better, and whether it is one of the `built_in`
     metrics, which also show the kind of columns and their weights."""
     if not callable(function):
@@ -54,9 +55,24 @@ def probe(function: Any, truth: Truth, built_in: Sequence[Metric]) -> Custom:
         metric = replace(metric, rank_based=math.isclose(cubed, metric(y, trials[0], weights)))
     if metric.decided and target.probabilistic:
         trials = [*decisions, np.roll(decisions[0], 1, axis=0)]
+    return _recognised(metric, built_in, y, trials, weights)
+
+
+def _recognised(
+    metric: Custom, built_in: Sequence[Metric], y: Array, trials: list[Array], weights: Array | None
+) -> Metric:
+    """The metric with its built-in twin. A MAP@K of probabilities becomes the one of lists."""
+    merits = [metric.merit(y, trial, weights) for trial in trials]
+
+    def agrees(other: Metric, shown: Iterable[Array]) -> bool:
+        pairs = zip(merits, shown, strict=True)
+        return all(math.isclose(m, other.merit(y, p, weights), rel_tol=1e-5) for m, p in pairs)
+
     for other in built_in:
-        alike = (metric.agrees(other, y, trial, weights) for trial in trials)
-        if other.decided == metric.decided and all(alike):
+        if isinstance(other, MapAtK):
+            if not metric.decided and agrees(other, (top_places(p, other.k) for p in trials)):
+                return other
+        elif other.decided == metric.decided and agrees(other, trials):
             return replace(metric, twin=other, rank_based=other.rank_based, balanced=other.balanced)
     return metric
 

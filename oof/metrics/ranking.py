@@ -26,7 +26,13 @@ class Ranking(Additive):
     @abstractmethod
     def placements(self, positives: Array, negatives: Array) -> tuple[Array, Array]:
         """From the weight at each distinct prediction, highest first, a value for a positive
-        and one for a negative there. The score is the sum of the two sides' weighted means."""
+        and one for a negative there."""
+
+    @abstractmethod
+    def of_sums(
+        self, positives: Array, of_positives: Array, negatives: Array, of_negatives: Array
+    ) -> Array:
+        """The score, from each side's weight and the weighted sum of its placements."""
 
     def terms(self, y: Array, predicted: Array, weights: Array | None = None) -> Array:
         return self._terms(self.hard(y), predicted, self.column_weights(y, weights))
@@ -58,7 +64,7 @@ class Ranking(Additive):
 
     def combine(self, sums: Array, rows: object = None) -> Array:
         positives, of_positives, negatives, of_negatives = (sums[..., at::4] for at in range(4))
-        scores = np.clip(ratio(of_positives, positives) + ratio(of_negatives, negatives), 0, 1)
+        scores = np.clip(self.of_sums(positives, of_positives, negatives, of_negatives), 0, 1)
         return self.over_labels(scores, (positives > 0) & (negatives > 0))
 
 
@@ -79,6 +85,11 @@ class Auc(Ranking):
             beaten = np.minimum(beaten, beaten[np.argmax(high > 0)])
         return beaten - positives @ beaten, height
 
+    def of_sums(
+        self, positives: Array, of_positives: Array, negatives: Array, of_negatives: Array
+    ) -> Array:
+        return ratio(of_positives, positives) + ratio(of_negatives, negatives)
+
 
 class AveragePrecision(Ranking):
     def placements(self, positives: Array, negatives: Array) -> tuple[Array, Array]:
@@ -89,9 +100,12 @@ class AveragePrecision(Ranking):
             np.cumsum(ratio(positives * change, listed)[::-1])[::-1]
             for change in (1 - precision, precision)
         )
-        odds = negatives.sum() / positives.sum()
-        mean_loss = negatives @ lowers / positives.sum()
-        return precision + raises - mean_loss, mean_loss - odds * lowers
+        return precision + raises, -lowers
+
+    def of_sums(
+        self, positives: Array, of_positives: Array, negatives: Array, of_negatives: Array
+    ) -> Array:
+        return ratio(of_positives + of_negatives, positives)
 
 
 class Spearman(Metric):

@@ -61,11 +61,11 @@ def test_each_format_from_init_to_score(tmp_path, task, shape, metric, least):
 
 def test_score_matches_scikit_learn(competition):
     c, truth = competition, flags(read(competition.folder / "truth.csv").tags)
-    c.write("out.csv", (submission := c.submit())[::-1])
+    c.write("reversed.csv", (submission := c.submit())[::-1])
     expected = sk.fbeta_score(
         truth, flags(submission.tags), beta=2, average="samples", zero_division=0
     )
-    assert score(c, "f2") == pytest.approx(expected, abs=1e-6)
+    assert score(c, "f2", "reversed.csv") == pytest.approx(expected, abs=1e-6)
     p = c.probabilities()
     assert score(c, "auc") == pytest.approx(sk.roc_auc_score(truth, p), abs=1e-6)
     assert "scores decisions" in refusal(

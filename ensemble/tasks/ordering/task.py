@@ -5,11 +5,15 @@ from pathlib import Path
 from typing import ClassVar
 
 from ensemble.pipeline.task import Task
+from ensemble.submissions.checks import text_problems
+from ensemble.submissions.options import ScoreOptions
+from ensemble.submissions.sample import Sample
 from oof.data.ordering_sets import find_sets
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError
 from oof.metrics.ordering import SET_SPEARMAN
 from oof.targets import Truth
+from oof.targets.labels import Labels
 from oof.targets.ordering import Ordering, is_order, usual_size
 
 
@@ -28,25 +32,20 @@ class OrderingTask(Task):
     def metric_names(self) -> Collection[str]:
         return ("spearman",)
 
-    def score(self, submission: Sheet, truth: Sheet, columns: Sequence[str], metric: str) -> float:
-        self.check_metric(metric)
-        true = self.target.read([], truth, columns).y
-        given = self.target.read([], submission, submission.columns).y
+    def score(self, cells: Sheet, labels: Labels, truth: Truth, options: ScoreOptions) -> float:
+        self.check_metric(options.metric)
+        true, given = truth.y, self.target.read([], cells, cells.columns).y
         if given.shape != true.shape:
             raise OutfoldError(
-                f"{submission.path}: each set has {given.shape[1]} days, and {true.shape[1]} in "
-                f"{truth.path}; give a day for each image"
+                f"{cells.path}: each set has {given.shape[1]} days, and {true.shape[1]} in "
+                f"{labels.sheet.path}; give a day for each image"
             )
-        return SET_SPEARMAN(true, given)
+        return SET_SPEARMAN(true, given, options.weighted(truth, labels.sheet).cell_weights)
 
-    def cell_problems(self, cells: Sheet, truth: Truth | None) -> list[str]:
-        texts = cells.text(cells.columns[0])
-        size = len(truth.labels) if truth else usual_size(texts)
-        bad = [row for row, text in enumerate(texts) if not is_order(text, size)]
-        if not bad:
-            return []
-        first = f"first {texts[bad[0]]!r} on {cells.unit} {cells.lines[bad[0]]}"
-        return [f"cells that are not the days 1 to {size}, each once ({len(bad):,}), {first}"]
+    def cell_problems(self, cells: Sheet, truth: Truth | None, sample: Sample) -> list[str]:
+        size = len(truth.labels) if truth else usual_size(cells.text(cells.columns[0]))
+        kind = f"are not the days 1 to {size}, each once"
+        return text_problems(cells, lambda text: not is_order(text, size), kind)
 
     def example_truth(self, sample: Sheet, columns: Sequence[str]) -> Truth | None:
         return self.target.read([], sample, columns) if self.recognises(sample, columns) else None

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ensemble.decisions.fitted import Rule
 from ensemble.submissions.checks import name_problems, number_problems
+from ensemble.submissions.sample import Sample
 from ensemble.tasks.tables.multilabel import MultilabelTask
 from ensemble.tasks.tables.task import PROBABILITY_METRICS
 from oof.arrays import Array
@@ -40,12 +41,13 @@ class BinaryTask(MultilabelTask):
         known = super().rules(metric, auto)
         return {"global": known["global"]} if auto and metric.decided else known
 
-    def cells(self, decided: Array, truth: Truth, separator: str) -> Sequence[object]:
+    def cells(self, decided: Array, truth: Truth, separator: str) -> Sequence[str]:
         return pick(truth.classes, decided[:, 0].astype(int))
 
-    def cell_problems(self, cells: Sheet, truth: Truth | None) -> list[str]:
-        if truth and len(cells.columns) == 1:
-            named = name_problems(cells, set(truth.classes), lambda cell: [cell], "classes")
+    def name_problems(self, cells: Sheet, truth: Truth | None, sample: Sample) -> list[str]:
+        if truth:
+            known = {*truth.classes, *(sample.examples if sample.holds_words else ())}
+            named = name_problems(cells, known, lambda cell: [cell], "classes")
             if not (named and cells.is_numeric(cells.columns[0])):
                 return named
         return number_problems(cells, probabilities=True)

@@ -1,51 +1,159 @@
-"""Predictions as the columns that a sample asks for."""
+"""Which of a submission's columns holds which label. Columns go by name."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal, Self
 
 import numpy as np
-import polars as pl
+from pydantic import BaseModel
 
-from ensemble.decisions.fitted import Decision
+from ensemble.submissions.long_form import LongForm
 from ensemble.submissions.sample import Sample
-from ensemble.tasks.tables.task import TableTask
-from oof.arrays import Array
+from oof.data.arrays import PREDICTION_NAME
+from oof.data.names import locate
 from oof.errors import OutfoldError, some
-from oof.models.imported.columns import spellings
+from oof.models.imported.columns import families, spellings
+from oof.spelling import canonical
 from oof.targets import Truth
+from oof.targets.labels import Labels
+from oof.targets.multilabel import split_tags
+
+NO = -1  # in place of a label's position: one less a binary target's only column
+NEGATION = re.compile(r"(?<![a-z])(no|not|non)(?![a-z])", re.IGNORECASE)
+FLAG_AFFIX = re.compile(r"(is|has|p|class|target|label)?[\W_]*", re.IGNORECASE)
 
 
-def label_columns(columns: Sequence[str], truth: Truth, source: object) -> Sequence[str]:
-    """The sample's columns in the order of the labels."""
-    if len(columns) == 1:
-        return columns
-    for match in spellings(truth.labels, truth.classes, columns):
-        if match.labels == truth.labels and len(match.columns) == len(columns):
-            return match.columns
+class Form(BaseModel):
+    """How a submission holds the predictions.
+
+    `columns` has a column for each of some labels; `cell` has one column of tags, of a class, or of
+    ranked classes; and `places` has a column for each place in a ranked list.
+    """
+
+    kind: Literal["columns", "cell", "places"]
+    positions: dict[str, int] = {}  # of each column's label
+    listed: int = 0  # how many classes the sample ranks in a row, if several
+    long: LongForm | None = None
+
+    @classmethod
+    def of(
+        cls, sample: Sample, truth: Truth, metric: str = "", separator: str | None = None
+    ) -> Self:
+        columns = sample.long.names if sample.long else sample.columns
+        if len(columns) == 1 and not sample.long:
+            return cls._of_one_column(sample, truth, separator)
+        for match in spellings(truth.labels, truth.classes, columns):
+            if match.labels == truth.labels and len(match.columns) == len(columns):
+                at = (NO, 0) if len(columns) > len(truth.labels) else range(len(columns))
+                positions = dict(zip(match.columns, at, strict=True))
+                return cls(kind="columns", positions=positions, long=sample.long)
+        if metric == f"map:{len(columns)}" and not sample.long:
+            return cls(kind="places", listed=len(columns))
+        if positions := _named(columns, truth):
+            return cls(kind="columns", positions=positions, long=sample.long)
+        raise _not_the_labels(sample, columns, truth)
+
+    @classmethod
+    def _of_one_column(cls, sample: Sample, truth: Truth, separator: str | None) -> Self:
+        """Its name may be a label's, and the sample's cells show whether it is for numbers."""
+        cells, name = sample.examples, sample.columns[0]
+        known = set(map(canonical, truth.classes or truth.labels))
+        unknown = [cell for cell in cells if canonical(cell) not in known]
+        worded = truth.target.probabilistic and sample.holds_words
+        if not worded and (positions := _named([name], truth)):
+            return cls(kind="columns", positions=positions)
+        if not truth.target.probabilistic or (sample.holds_fractions and unknown):
+            if len(truth.labels) > 1:
+                raise _not_the_labels(sample, [name], truth)
+            return cls(kind="columns", positions={name: 0})
+        lists = [split_tags(cell, separator) for cell in unknown]
+        classes = [word for words in lists for word in words if canonical(word) in known]
+        ranks = truth.target.activation == "softmax" and len(classes) > len(lists)
+        return cls(kind="cell", listed=max(map(len, lists)) if ranks else 0)
+
+    def submitted(self, truth: Truth) -> list[int] | None:
+        """The labels' positions, where only some of them are submitted."""
+        at = sorted(set(self.positions.values()))
+        return at if 0 < len(at) < len(truth.labels) else None
+
+
+def fitted_sample(sample: Sample, labels: Labels, truth: Truth, metric: str = "") -> Sample:
+    """The sample, in long form if its ids end in labels. One that cannot be filled is refused."""
+    sample = with_long_form(sample, truth)
+    Form.of(sample, truth, metric, labels.separator)
+    if len(sample.columns) == 1 and not sample.long and not _named(sample.columns, truth):
+        _refuse_another_target(sample, labels, truth)
+    return sample
+
+
+def label_columns(columns: Sequence[str], truth: Truth, source: object) -> None:
+    Form.of(Sample(["", *columns], "", []), truth)
+
+
+def with_long_form(sample: Sample, truth: Truth) -> Sample:
+    """Training ids that end in a label too, as 10_left may, show that ids are just named so."""
+    names = (*truth.labels, *truth.classes)
+    if len(sample.columns) > 1 or sample.long or not (long := LongForm.find(sample.ids, names)):
+        return sample
+    if 2 * len(long.strays(truth.ids[:200])) < len(truth.ids[:200]):
+        return sample
+    if strays := long.strays(sample.ids):
+        raise OutfoldError(
+            f"{sample.source}: the ids {some(strays, 3)} end in none of the labels "
+            f"{some(truth.labels)}; add their column to [data] target"
+        )
+    return replace(sample, ids=list(dict.fromkeys(long.images(sample.ids))), long=long)
+
+
+def _named(columns: Sequence[str], truth: Truth) -> dict[str, int]:
+    """Each column's label, if every column names one. A lone number names none: it is pandas'."""
+    names = truth.classes or truth.labels
+    if truth.classes and len(columns) == 1:
+        return _named_class(columns[0], truth)
+    for match in families(names, columns):
+        affix = match.affix
+        plain = FLAG_AFFIX.fullmatch(affix) or PREDICTION_NAME.search(affix) or len(columns) > 1
+        lone_number = len(columns) == 1 and match.labels[0].isdigit() and not affix
+        if (
+            plain
+            and not lone_number
+            and len(set(match.columns)) == len(match.columns) == len(columns)
+        ):
+            return dict(zip(match.columns, locate(match.labels, names).tolist(), strict=True))
+    return {}
+
+
+def _named_class(column: str, truth: Truth) -> dict[str, int]:
+    """A binary target's column may name either class: `cancer`, `is_fake`, `not_normal`."""
+    worded = [name for name in truth.classes if not canonical(name).lstrip("-").isdigit()]
+    matches = sorted(families(worded, [column]), key=lambda match: len(match.affix))
+    if not matches:
+        return {}
+    name = matches[0].labels[0]
+    if any(match.labels[0].lower() not in name.lower() for match in matches):
+        return {}  # cat_or_dog
+    is_yes = (name == truth.classes[1]) != bool(NEGATION.search(matches[0].affix))
+    return {column: 0 if is_yes else NO}
+
+
+def _refuse_another_target(sample: Sample, labels: Labels, truth: Truth) -> None:
+    """The sample may name a column of the labels file that is not the recipe's target."""
+    sheet, column = labels.sheet, labels.sheet.lookup(sample.columns[0])
+    if column is None or column == labels.id or labels.is_target(column):
+        return
+    rows = sheet.take(locate(truth.ids, sheet.text(labels.id)))
+    spelt = (list(map(canonical, rows.text(name))) for name in (column, labels.columns[0]))
+    if np.array_equal(rows.parse([column], np.float32), truth.y) or np.array_equal(*spelt):
+        return
     raise OutfoldError(
-        f"{source}: its columns {some(columns)} are not the labels {some(truth.labels)}; "
-        "correct [data] target, or list every label under [data] classes"
+        f"{sample.source}: it asks for {column!r}, which {sheet.path.name} has, and the target is "
+        f'{some(labels.columns)}; set [data] target = "{column}"'
     )
 
 
-def submission_frame(
-    sample: Sample,
-    p: Array,
-    decision: Decision,
-    decided: bool,
-    task: TableTask,
-    truth: Truth,
-    separator: str | None,
-) -> pl.DataFrame:
-    """`decided` says whether the metric scores decisions. Tags and classes always need them."""
-    columns = label_columns(sample.columns, truth, "the sample submission")
-    if len(columns) == 1 and (decided or len(truth.labels) > 1):
-        cells = [task.cells(decision(p), truth, separator or " ")]
-    else:
-        values = (
-            decision(p).astype(np.int8 if truth.target.probabilistic else p.dtype)
-            if decided
-            else decision.adjust(p)
-        )
-        cells = list((values if len(columns) == p.shape[1] else np.hstack([1 - values, values])).T)
-    by_name = {sample.id: sample.ids, **dict(zip(columns, cells, strict=True))}
-    return pl.DataFrame({column: by_name[column] for column in sample.header})
+def _not_the_labels(sample: Sample, columns: Sequence[str], truth: Truth) -> OutfoldError:
+    return OutfoldError(
+        f"{sample.source}: its columns {some(columns)} are not the labels {some(truth.labels)}; "
+        "correct [data] target, or list every label under [data] classes"
+    )

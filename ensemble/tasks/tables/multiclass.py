@@ -1,13 +1,14 @@
 """One class per image."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from ensemble.decisions import grades, offsets, rules
 from ensemble.decisions.fitted import Rule, TopClass, TopK
-from ensemble.submissions.checks import name_problems
+from ensemble.submissions.checks import junk_problems, name_problems, text_problems
+from ensemble.submissions.sample import Sample
+from ensemble.tasks.tables.formats import Form
 from ensemble.tasks.tables.task import PROBABILITY_METRICS, TableTask
-from oof.arrays import Array
-from oof.data.names import pick
 from oof.data.sheet import Sheet
 from oof.metrics import Metric
 from oof.metrics.classes import Accuracy, BalancedAccuracy, MacroF1, MapAtK, Matthews
@@ -17,6 +18,7 @@ from oof.metrics.losses import BalancedLogLoss
 from oof.metrics.names import Catalogue
 from oof.metrics.ranking import Auc
 from oof.targets import TARGETS, Truth
+from oof.targets.multilabel import likely_separator, split_tags
 
 
 class MulticlassTask(TableTask):
@@ -52,14 +54,25 @@ class MulticlassTask(TableTask):
         }
         return {name: known[name] for name in _likely_rules(metric)} if auto else known
 
-    def cells(self, decided: Array, truth: Truth, separator: str) -> Sequence[object]:
-        return pick(truth.labels, decided.argmax(axis=1))
-
-    def cell_problems(self, cells: Sheet, truth: Truth | None) -> list[str]:
-        if len(cells.columns) > 1:
-            return super().cell_problems(cells, truth)
-        known = set(truth.labels if truth else cells.text(cells.columns[0])) - {""}
-        return name_problems(cells, known, lambda cell: [cell], "classes")
+    def name_problems(self, cells: Sheet, truth: Truth | None, sample: Sample) -> list[str]:
+        if truth is None:
+            empty = text_problems(cells, lambda cell: not cell, "are empty")
+            return empty + junk_problems(cells, sample.examples)
+        known = {*truth.labels, *sample.examples} - {""}
+        as_classes = name_problems(cells, known, lambda cell: [cell], "classes")
+        texts = set(cells.text(cells.columns[0]))
+        split = partial(split_tags, separator=likely_separator(texts - known))
+        lengths = {len(split(text)) for text in texts}
+        most = Form.of(sample, truth).listed if len(sample.columns) == 1 else 0
+        # Ranked lists, if the sample has them or every row does.
+        if not as_classes or not (most or (len(lengths) == 1 and min(lengths) > 1)):
+            return as_classes
+        known |= {word for cell in sample.examples for word in split(cell)}
+        problems = name_problems(cells, known, lambda cell: split(cell) or [""], "classes")
+        if problems and not most:
+            return as_classes
+        too_long = f"list more than the sample's {most} classes"
+        return problems + text_problems(cells, lambda cell: 0 < most < len(split(cell)), too_long)
 
 
 def _likely_rules(metric: Metric) -> Sequence[str]:

@@ -1,6 +1,5 @@
 """Any number of tags per image."""
 
-import logging
 from collections.abc import Sequence
 from functools import partial
 from itertools import compress
@@ -10,12 +9,12 @@ import numpy as np
 from ensemble.decisions import rules
 from ensemble.decisions.fitted import Cuts, ExpectedF, Rule, TopK
 from ensemble.decisions.search import LEAST_ROWS
-from ensemble.submissions.checks import name_problems
+from ensemble.submissions.checks import junk_problems, name_problems
+from ensemble.submissions.sample import Sample
 from ensemble.tasks.tables.task import PROBABILITY_METRICS, TableTask
 from oof.arrays import Array
 from oof.data.names import pick
 from oof.data.sheet import Sheet
-from oof.errors import OutfoldError, some
 from oof.metrics import Counted, FBeta, Metric
 from oof.metrics.classes import MapAtK
 from oof.metrics.counts import all_right, matthews, mean_recall
@@ -23,8 +22,6 @@ from oof.metrics.names import Catalogue
 from oof.metrics.ranking import Auc
 from oof.targets import TARGETS, Truth
 from oof.targets.multilabel import likely_separator, split_tags
-
-log = logging.getLogger("outfold")
 
 
 class MultilabelTask(TableTask):
@@ -62,24 +59,17 @@ class MultilabelTask(TableTask):
     def fixed_cut(self, cut: float) -> Rule:
         return rules.fixed(Cuts(cuts=[cut]))
 
-    def cells(self, decided: Array, truth: Truth, separator: str) -> Sequence[object]:
-        if unfit := [label for label in truth.labels if separator in label]:
-            raise OutfoldError(
-                f"the labels {some(unfit)} cannot be tags parted by {separator!r}; "
-                "set [data] separator, or use a sample with a column per label"
-            )
+    def cells(self, decided: Array, truth: Truth, separator: str) -> Sequence[str]:
         packed = np.ascontiguousarray(np.packbits(decided, axis=1))
         rows = packed.view(f"V{packed.shape[1]}")[:, 0]
         _, first, which = np.unique(rows, return_index=True, return_inverse=True)
         return pick([separator.join(compress(truth.labels, on)) for on in decided[first]], which)
 
-    def cell_problems(self, cells: Sheet, truth: Truth | None) -> list[str]:
-        if len(cells.columns) > 1:
-            return super().cell_problems(cells, truth)
+    def name_problems(self, cells: Sheet, truth: Truth | None, sample: Sample) -> list[str]:
         if truth is None:
-            log.warning("Names of tags or classes are not checked; pass --labels to check them")
-            return []
-        known, texts = set(truth.labels), set(cells.text(cells.columns[0]))
+            return junk_problems(cells, sample.examples)
+        texts = set(cells.text(cells.columns[0]))
+        known = {*truth.labels, *(word for cell in sample.examples for word in cell.split())}
         marks = [None, likely_separator(texts), *(m for m in "|;," if any(m in t for t in texts))]
         found = (
             name_problems(cells, known, partial(split_tags, separator=mark), "tags")

@@ -1,6 +1,5 @@
 """One or more numbers per image."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +9,6 @@ from ensemble.decisions import grades, lines, rules
 from ensemble.decisions.fitted import Line, Rule, Unchanged
 from ensemble.decisions.goal import Goal
 from ensemble.tasks.tables.task import TableTask
-from oof.arrays import Array
 from oof.errors import OutfoldError, some
 from oof.metrics import Metric
 from oof.metrics.custom import Custom
@@ -37,8 +35,10 @@ class RegressionTask(TableTask):
         {},
     )
 
-    def goal(self, metric: Any, truth: Truth) -> Goal:
-        goal = super().goal(metric, truth)
+    def goal(self, metric: Any, truth: Truth, submitted: list[int] | None = None) -> Goal:
+        goal = super().goal(metric, truth, submitted)
+        if submitted:
+            return goal
         if goal.metric.decided and (truth.y.shape[1] > 1 or (truth.y != np.round(truth.y)).any()):
             raise OutfoldError(
                 f"{goal.name} scores one column of whole grades, and {some(truth.labels)} is not "
@@ -62,9 +62,6 @@ class RegressionTask(TableTask):
         if isinstance(metric, Custom) and not metric.rank_based:
             return plain | {"searched_line": lines.searched_line(metric)}
         return plain
-
-    def cells(self, decided: Array, truth: Truth, separator: str) -> Sequence[object]:
-        return [f"{grade:g}" for grade in decided[:, 0].tolist()]
 
 
 def _of_logs(metric: Metric) -> bool:

@@ -1,6 +1,6 @@
 """From a table task's predictions to its submission, as a run and an export both need it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ from ensemble.export.model import ExportSpec
 from ensemble.submissions.probabilities import probability_frame
 from ensemble.submissions.sample import Sample
 from ensemble.tasks.tables import TABLE_TASKS
-from ensemble.tasks.tables.formats import submission_frame
+from ensemble.tasks.tables.formats import Form
+from ensemble.tasks.tables.writing import submission_columns
 from oof.arrays import Array
 from oof.data.metadata import Feature
 from oof.data.names import locate
@@ -40,6 +41,7 @@ class TableSpec(ExportSpec):
     alone: bool  # a base table that was asked for by name is submitted as it is
     decision: Decision
     decided: bool
+    form: Form | None = None  # where there is no sample, the header settles it
 
     @property
     def truth(self) -> Truth:
@@ -56,12 +58,38 @@ class TableSpec(ExportSpec):
             mixed[:, columns] += (source.weight or 0) * (tables[source.name] - p[:, columns])
         return self.truth.target.normalise(mixed)
 
-    def frame(self, ids: list[str], p: Array, probabilities: bool) -> pl.DataFrame:
-        if self.truth.target.probabilistic:
+    def images_of(self, rows: Sequence[str]) -> list[str]:
+        """The images behind a sample's ids, which differ from them only in long form."""
+        if self.form and self.form.long:
+            return list(dict.fromkeys(self.form.long.images(rows)))
+        return list(rows)
+
+    def frame(
+        self, ids: list[str], p: Array, probabilities: bool, rows: Sequence[str] = ()
+    ) -> pl.DataFrame:
+        """In long form, `rows` are the sample's ids, and set the order."""
+        truth = self.truth
+        if truth.target.probabilistic:
             p = np.clip(p, 0, 1)
         if probabilities:
-            return probability_frame(self.id, ids, self.labels, p)
-        sample, task = Sample(self.header, self.id, ids), TABLE_TASKS[self.task]
-        return submission_frame(
-            sample, p, self.decision, self.decided, task, self.truth, self.separator
-        )
+            values = p if self.decided else self.decision.adjust(p)
+            return probability_frame(self.id, ids, self.labels, values)
+        sample = Sample(self.header, self.id, ids)
+        form = self.form or self._form_of_header(sample)
+        task, separator = TABLE_TASKS[self.task], self.separator or " "
+        columns = submission_columns(form, p, self.decision, self.decided, task, truth, separator)
+        names = list(form.positions) or sample.columns
+        if long := form.long:
+            by_name = dict(zip(names, columns, strict=True))
+            values, ids = np.column_stack([by_name[n] for n in long.names]).ravel(), long.rows(ids)
+            if rows and not long.strays(rows):
+                values, ids = values[locate(rows, ids)], list(rows)
+            names, columns = sample.columns, [values]
+        by_name = {self.id: ids, **dict(zip(names, columns, strict=True))}
+        return pl.DataFrame({column: by_name[column] for column in self.header})
+
+    def _form_of_header(self, sample: Sample) -> Form:
+        """A lone column of decisions is the labels file's own, and is spelt as that is."""
+        if self.decided and len(sample.columns) == 1 and self.truth.target.probabilistic:
+            return Form(kind="cell")
+        return Form.of(sample, self.truth)

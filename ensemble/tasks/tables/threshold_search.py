@@ -17,6 +17,26 @@ def search_thresholds(y: Any, p: Any, metric: str = "f2") -> Array:
     """One cut per label, at which `p > cuts` scores best on these rows.
 
     The score on these same rows flatters the cuts. `Stacker(metric=...)` reports a fair one.
+
+    Parameters
+    ----------
+    y : array-like of shape (rows,) or (rows, labels)
+        The truth, as 0 and 1.
+    p : array-like of the same shape
+        Out-of-fold probabilities. Data frames are joined on their index and columns.
+    metric : str, default "f2"
+        A metric of decisions, such as "f1", "fbeta:0.5" or "macro_f1".
+
+    Returns
+    -------
+    cuts : ndarray of shape (labels,)
+
+    Examples
+    --------
+    >>> import outfold
+    >>> p = [0.1, 0.2, 0.3, 0.4]
+    >>> (p > outfold.search_thresholds([0, 0, 1, 1], p, "f1")).tolist()
+    [False, False, True, True]
     """
     if hasattr(y, "iloc") and hasattr(p, "iloc"):
         if set(y.index) == set(p.index) and not y.index.equals(p.index):

@@ -1,0 +1,68 @@
+"""Predictions as the columns that a sample asks for."""
+
+from typing import Any
+
+import numpy as np
+
+from ensemble.decisions.fitted import Decision, OnColumns, TopK
+from ensemble.decisions.goal import Goal
+from ensemble.submissions.sample import Sample
+from ensemble.tasks.tables.formats import NO, Form
+from ensemble.tasks.tables.task import TableTask
+from oof.arrays import Array
+from oof.data.names import pick
+from oof.errors import OutfoldError, some
+from oof.metrics.classes import MapAtK
+from oof.targets import Truth
+
+
+def submission_columns(
+    form: Form,
+    p: Array,
+    decision: Decision,
+    decided: bool,
+    task: TableTask,
+    truth: Truth,
+    separator: str,
+) -> list[Any]:
+    """`decided` says whether the metric scores decisions. Tags and classes always need them."""
+    inner = decision.then if isinstance(decision, OnColumns) else decision
+    ranked = inner.k if isinstance(inner, TopK) else form.listed
+    if form.kind == "columns" or (truth.classes and not decided):
+        values = decision.adjust(p)
+        if decided and not ranked:
+            values = decision(p)
+            values = values.astype(np.int8) if truth.target.probabilistic else _whole(values)
+        # In single precision, one less a small probability would lose its order.
+        no = 1 - values[:, 0].astype(np.int8 if decided else float)
+        return [no if at == NO else values[:, at] for at in form.positions.values() or [0]]
+
+    is_tags = truth.target.activation == "sigmoid" and not truth.classes
+    if form.kind == "cell" and (ranked > 1 or is_tags):
+        _require_separable(truth, separator)
+    if not ranked:
+        return [task.cells(decision(p), truth, separator)]
+    places = TopK(k=ranked)(decision.adjust(p))
+    lists = [pick(truth.labels, (places == at).argmax(axis=1)) for at in range(1, places.max() + 1)]
+    return lists if form.kind == "places" else [list(map(separator.join, zip(*lists, strict=True)))]
+
+
+def require_scored_form(form: Form, goal: Goal, sample: Sample) -> None:
+    """A ranked list cannot hold the single class that the board would be scoring."""
+    if form.listed > 1 and goal.metric.decided and not isinstance(goal.metric, MapAtK):
+        raise OutfoldError(
+            f"{sample.source}: it ranks {form.listed} classes a row, and {goal.name} scores one; "
+            f'set [data] metric = "map:{form.listed}"'
+        )
+
+
+def _require_separable(truth: Truth, separator: str) -> None:
+    if unfit := [label for label in truth.labels if separator in label]:
+        raise OutfoldError(
+            f"the labels {some(unfit)} cannot be listed with {separator!r} between them; "
+            "set [data] separator, or use a sample with a column per label"
+        )
+
+
+def _whole(grades: Array) -> Array:
+    return grades.round().astype(np.int64)
