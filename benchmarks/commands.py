@@ -9,15 +9,16 @@ import argparse
 import tempfile
 from collections import defaultdict
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 from common import OUTFOLD, simulate, timed, timed_process, write_competition
 from PIL import Image
 
-import ensemble
-import oof
+import outfold
 from ensemble.tasks.ordering.demo import Flights
 from ensemble.tasks.segmentation import demo as shapes
 from oof.data import run_length
@@ -31,6 +32,7 @@ def tables(scale):
     given = [f"--table=m{n}=test_{n}.csv" for n in range(6)]
     yield "init", "train.csv --oof oof_?.csv --test test_?.csv -o new.toml"
     yield from _rest("train.csv", "f2", "decide.rule=global,0.2", " ".join(given))
+    yield "tables", "recipe.toml -o level2"
 
 
 def images(scale):
@@ -110,18 +112,41 @@ def time_commands(kind, scale):
 
 
 def time_python(scale):
-    """On arrays of Planet's training size, with the libraries already imported."""
+    """On Planet's size, with the libraries already imported."""
     y, *made = simulate(round(40_479 * scale), 6, 17)
-    values, stack = {f"m{n}": table for n, table in enumerate(made)}, ensemble.Stacker(metric="f2")
-    ensemble.Stacker().fit({"warm": made[0][:200]}, y[:200])
-    calls = {
-        "assign_folds": lambda: oof.assign_folds(y),
-        "Stacker.fit": lambda: stack.fit(values, y),
-        "predict_proba": lambda: stack.predict_proba(values),
-        "search_thresholds": lambda: ensemble.search_thresholds(y, stack.oof_),
-    }
+    names = [f"m{table}_{label}" for table in range(6) for label in range(17)]
+    frame, stack = pd.DataFrame(np.hstack(made), columns=names), outfold.Stacker(metric="f2")
+    outfold.Stacker().fit({"warm": made[0][:200]}, y[:200])
+    yield from _timed_calls(
+        {
+            "assign_folds": lambda: outfold.assign_folds(y),
+            "Stacker.fit": lambda: stack.fit(frame, y),
+            "predict_proba": lambda: stack.predict_proba(frame),
+            "score": lambda: stack.score(frame, y),
+            "save": lambda: stack.save("stack"),
+            "load": lambda: outfold.load("stack"),
+            "search_thresholds": lambda: outfold.search_thresholds(y, stack.oof_),
+        }
+    )
+    # Learners are timed above and by `submit`. Without them, what is left is the call's own cost.
+    write_competition(Path(), round(40_479 * scale), round(61_191 * scale))
+    run = partial(outfold.run, "recipe.toml", set={"stack.learners": []}, quiet=True)
+    yield from _timed_calls({"run, no learners": run, "run again": run})
+    result = run()
+    yield from _timed_calls(
+        {
+            "board, weights": lambda: (result.board, result.weights),
+            "oof, test": lambda: (result.oof, result.test),
+            "submit": lambda: result.submit("out.csv"),
+            "report": result.report,
+            "export": lambda: result.export("model"),
+        }
+    )
+
+
+def _timed_calls(calls):
     for name, call in calls.items():
-        yield name, f"{timed(call)[0]:.2g} s"
+        yield name, f"{timed(call)[0]:.2f} s"
 
 
 def main(parts, scales, keep):

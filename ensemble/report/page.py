@@ -56,8 +56,8 @@ def write_report(job: Job, page: Output, inputs: Sequence[Path]) -> None:
         draft.write_text(render(job, found, listed), encoding="utf-8")
 
 
-def render(job: Job, found: Findings | None = None, wrong_labels_file: str = "") -> str:
-    board, found = job.board(), found or findings_of(job).findings(job)
+def render(job: Job, found: Findings, wrong_labels_file: str) -> str:
+    board = job.board()
     truth, folds = job.shared.truth, job.shared.folds
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.filters.update(svg=_svg, jpeg=_jpeg, figure=figure)
