@@ -83,9 +83,13 @@ def save_models(
 def save_code(folder: Path, paths: Sequence[str]) -> None:
     """The user's own modules behind these import paths."""
     for path in paths:
-        for below, file in plugins.own_files(path).items():
-            (folder / CODE / below).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, folder / CODE / below)
+        plugins.copy_code(path, folder / CODE)
+
+
+def use_code(folder: Path) -> None:
+    """Make the export's own modules the ones that their names stand for."""
+    if (folder / CODE).is_dir():
+        plugins.search_in((folder / CODE).absolute())
 
 
 @dataclass(frozen=True)
@@ -96,8 +100,7 @@ class SavedModels:
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        if (folder / CODE).is_dir():
-            plugins.search_in((folder / CODE).absolute())
+        use_code(folder)
         if (folder / INDEX).exists():
             index = ModelIndex.model_validate_json((folder / INDEX).read_bytes())
         else:
@@ -114,6 +117,7 @@ class SavedModels:
 
     def table_stages(self, samples: Samples) -> dict[str, Stage]:
         """For each model, the stage of its mean prediction for these samples' rows."""
+        use_code(self.folder)  # another export, opened since, may have modules of the same names
         ids, tables = list(dict.fromkeys(samples.ids)), {}
         for name in self.names:
             model, saved = self.models[name], self.index.models[name]

@@ -53,8 +53,12 @@ class ExportedModel(ABC, Generic[S]):
         metadata: Paths = (),
         ids: Sequence[str] | None = None,
         probabilities: bool = False,
+        check_test: bool = True,
     ) -> pl.DataFrame:
-        """Rows as the submission has them, for `ids` or else for all that is given."""
+        """Rows as the submission has them, for `ids` or else for all that is given.
+
+        With `check_test`, imported predictions that are unlike their OOF ones are refused.
+        """
 
     def _check_given(
         self, wanted: Sequence[str], tables: Collection[str], what: str, form: str

@@ -136,7 +136,7 @@ def _losses(job: Job, found: Findings) -> list[Chart]:
 
 
 def _soundness(job: Job, found: Findings) -> list[Chart]:
-    records = ledger.read(ledger.path_for(job.options.recipe))
+    records = ledger.read(ledger.path_for(job.options.recipe, job.options.workdir))
     return [
         *(
             Chart(f"Training: {name}", "A line per fold.", charts.curves(lines, "epoch", name))

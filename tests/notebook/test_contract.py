@@ -15,7 +15,7 @@ CANNOT_APPLY = {
     "regression": {
         "check_sample_weight_equivalence_on_dense_data": REPEATS,
         "check_regressor_multioutput": "it wants float64, and the second level works in float32",
-        "check_regressors_no_decision_function": "its X holds y, which is refused as a leak",
+        "check_regressors_no_decision_function": "`predict_proba` gives values for any task",
     },
     "binary": {
         "check_sample_weight_equivalence_on_dense_data": REPEATS,

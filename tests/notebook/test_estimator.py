@@ -221,6 +221,17 @@ def test_bad_arguments_get_one_line(parameters, fit, message):
         quick(**parameters).fit(*binary(), **fit)
 
 
+@pytest.mark.parametrize(
+    ("change", "message"), [(lambda p, y: y, "truth itself"), (lambda p, y: 1 - p, "fits '0'")]
+)
+def test_a_leaked_or_inverted_table_is_refused_unless_asked(change, message):
+    frame, y = binary()
+    frame["b"] = change(frame["b"], y)
+    with pytest.raises(OutfoldError, match=f"{message}.*check_oof=False"):
+        quick().fit(frame, y)
+    assert list(quick(check_oof=False).fit(frame, y).weights_.index) == ["a", "b"]
+
+
 def test_a_stray_column_among_several_labels_is_named():
     y, tables = simulate("multilabel", 100, 3)
     with pytest.raises(OutfoldError, match="the label of 'age'"):

@@ -52,6 +52,13 @@ def test_each_entry_of_the_board_is_exported_as_it_is_submitted(competition, for
         np.testing.assert_allclose(made.drop("id"), c.probabilities("--from", name), rtol=1e-5)
 
 
+CONSTANT_MODEL = """
+def fit(rows, y, folder):
+    (folder / "nothing.txt").touch()
+
+def predict(rows, folder):
+    return [[{}]] * len(rows)
+"""
 OWN_LEARNER = """
 import numpy as np
 from oof.learners.per_label import PerLabel
@@ -97,14 +104,42 @@ def test_the_chosen_tables_can_be_stacked_on(competition):
     np.testing.assert_allclose(c.probabilities("--from", "earlier"), expected, atol=1e-6)
 
 
+def test_stray_files_and_a_namesake_module_change_no_prediction(tmp_path):
+    opened = {}
+    for value in (0.25, 0.75):
+        c = Competition(tmp_path / str(value), "binary", ("yes",))
+        (c.folder / "own.py").write_text(CONSTANT_MODEL.format(value))
+        c.recipe |= {"base": {"own": {"module": "own"}}, "folds": {"k": 2}}
+        model = exported(c, "--set", "stack.learners=[]", "--from", "own", "--jobs", 1)
+        for file in list(model.rglob("*")):
+            file.with_name(f"._{file.name}").write_text("left by a Mac")
+        opened[value] = ensemble.load(model)
+    for value, model in opened.items():
+        assert model.predict(ids=["new"], probabilities=True).row(0) == ("new", value)
+
+
+def test_a_table_that_the_prediction_does_not_need_is_not_asked_for(competition):
+    c = competition
+    c.recipe["folds"] = {"k": 2}
+    expected = c.probabilities("--from", "b")
+    model = ensemble.load(exported(c, "--from", "b"))
+    for tables in (c.test, {"b": c.test["b"]}):
+        made = model.predict(tables=tables, probabilities=True)
+        np.testing.assert_allclose(made.drop("id"), expected, rtol=1e-5)
+
+
 def test_a_damaged_newer_or_ill_fed_export_is_refused(competition):
     assert "already exists" in refusal("export", competition.save(), "-o", competition.folder)
     model = exported(competition)
     with pytest.raises(OutfoldError, match="takes the tables 'a', 'b'"):
         ensemble.load(model).predict(tables={"a": competition.test["a"]})
-    (model / "stack/blend.npz").write_bytes(b"")
-    with pytest.raises(OutfoldError, match=r"blend\.npz' missing or damaged"):
-        ensemble.load(model)
+    for file in sorted(model.rglob("*.*")):
+        whole = file.read_bytes()
+        for damage in (lambda: file.write_bytes(whole[: len(whole) // 2]), file.unlink):  # noqa: B023
+            damage()
+            with pytest.raises(OutfoldError, match=f"{file.name}' missing or damaged"):
+                ensemble.load(model)
+        file.write_bytes(whole)
     (model / "export.json").write_text('{"format": 3}')
     with pytest.raises(OutfoldError, match="format 3"):
         ensemble.load(model)

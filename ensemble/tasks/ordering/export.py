@@ -56,6 +56,7 @@ class OrderingExport(ExportedModel[OrderingSpec]):
         metadata: Paths = (),
         ids: Sequence[str] | None = None,
         probabilities: bool = False,
+        check_test: bool = True,
     ) -> pl.DataFrame:
         """Sets that are given together help each other where they overlap."""
         if tables or not (files := images_by_id(images)):

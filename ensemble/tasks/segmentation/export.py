@@ -80,9 +80,11 @@ class MaskExport(ExportedModel[MaskSpec]):
         metadata: Paths = (),
         ids: Sequence[str] | None = None,
         probabilities: bool = False,
+        check_test: bool = True,
     ) -> pl.DataFrame:
+        spec = self.spec if check_test else self.spec.model_copy(update={"oof": None})
         with self._sources(images, tables or {}, metadata, ids) as (ids, sources):
-            return self.spec.frame(ids, self.stack, sources, probabilities)
+            return spec.frame(ids, self.stack, sources, probabilities)
 
     def probability_masks(
         self, images: Paths = (), tables: Mapping[str, Any] | None = None, metadata: Paths = ()

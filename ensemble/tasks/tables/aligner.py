@@ -1,6 +1,5 @@
 """How `Stacker.fit` read its tables, so that `predict` reads new ones in the same way."""
 
-import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias, get_args
@@ -13,13 +12,12 @@ from ensemble.tasks.tables.wide import Layout, find_layout, prediction_columns
 from oof.arrays import Array
 from oof.data.fold_column import fold_column
 from oof.data.metadata import Feature
-from oof.data.names import ID_NAME, locate
+from oof.data.names import ID_NAME
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError, some, suggest
 from oof.models.imported.columns import match_columns
 from oof.models.imported.scales import read_values
 from oof.models.imported.settings import Scale
-from oof.tables.sanity import at_chance, refuse_truth, refuse_wrong_order
 from oof.targets import TARGETS, Truth
 
 Tables: TypeAlias = dict[str, tuple[tuple[str, ...], Array]]  # each one's labels and values
@@ -89,13 +87,6 @@ class Aligner(BaseModel):
         read: Tables = {}
         for name, sheet in sheets.items():
             labels, p, self.scales[name] = self._read(name, sheet, self.labels)
-            own = truth.y[:, locate(labels, self.labels)]
-            refuse_truth(name, p, own, labels)
-            if _is_numbered(sheet):
-                refuse_wrong_order(name, p, own, labels)
-            if at_chance(p, own):
-                problem = f"{name} scores no better than chance; is it misaligned?"
-                warnings.warn(problem, stacklevel=3)
             self.covered[name], read[name] = labels, (labels, p)
         return self, Aligned(rows, read, self._numbers(metadata), folds)
 
@@ -153,11 +144,13 @@ class Aligner(BaseModel):
                 f"{name}: {count} columns for {len(labels)} labels; give one for each, or a data "
                 "frame whose columns are named after the labels that it covers"
             )
-        given = sheet.columns if numbered or count == len(labels) == 1 else ()
+        lone = count == len(labels) == 1 and sheet.columns[0] not in classes
+        given = sheet.columns if numbered or lone else ()
         match = match_columns(sheet, labels, classes, None, given, "columns", True)
-        scales = self.stated, self.scales.get(name)
-        read = read_values(sheet, match.columns, len(match.labels), target, *scales, "values")
-        return match.labels, *read
+        scales, width = (self.stated, self.scales.get(name)), len(match.labels)
+        inverted = match.inverted and not given
+        p, scale = read_values(sheet, match.columns, width, target, *scales, "values", inverted)
+        return match.labels, p, scale
 
     def _metadata(self, features: Any, wide: Sheet | None, rows: RowOrder) -> Sheet | None:
         if not self.feature_columns:

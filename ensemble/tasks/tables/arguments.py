@@ -1,6 +1,7 @@
 """`Stacker`'s arguments, in scikit-learn's forms, as the second level takes them."""
 
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
@@ -12,17 +13,22 @@ from ensemble.decisions.settings import DecideSettings
 from ensemble.stacking.settings import StackSettings
 from ensemble.stacking.stack import COMBINATIONS
 from ensemble.tasks.tables import TABLE_TASKS
+from ensemble.tasks.tables.aligner import Tables
 from ensemble.tasks.tables.frames import RowOrder
 from ensemble.tasks.tables.wide import prediction_columns
 from oof.arrays import Array
+from oof.data.names import locate
 from oof.errors import OutfoldError, some
 from oof.folds.registry import split_groups
 from oof.folds.splitters import split
 from oof.learners import Learner, make_learner
 from oof.settings import describe
+from oof.tables.in_sample import refuse_in_sample
+from oof.tables.sanity import at_chance, refuse_other_class, refuse_truth, refuse_wrong_order
 from oof.targets import Truth
 from oof.targets.guess import truth_from_array
 
+SKIP_CHECKS = "set check_oof=False"
 CHANCE = 3  # standard errors
 
 
@@ -102,6 +108,23 @@ def build_learners(learners: Any, settings: Any, seeds: int, rule: Any) -> dict[
 def refuse_taken_names(tables: Mapping[str, Any], learners: Mapping[str, Learner]) -> None:
     if taken := set(tables) & {"auto", *COMBINATIONS, *learners}:
         raise OutfoldError(f"the board has its own {some(sorted(taken))}; rename the table")
+
+
+def check_tables(tables: Tables, truth: Truth) -> None:
+    """The checks that a recipe makes of its OOF tables."""
+    for name, (labels, p) in tables.items():
+        y = truth.y[:, locate(labels, truth.labels)]
+        try:
+            refuse_truth(name, p, y, labels)
+            refuse_wrong_order(name, p, y, labels)
+            if truth.target.name == "binary":
+                refuse_other_class(name, p, y, truth.classes or ("0", "1"))
+        except OutfoldError as error:  # its remedy names a recipe's keys
+            cause = str(error).rpartition("; ")[0]
+            raise OutfoldError(f"{cause}; correct it, or if it is right, {SKIP_CHECKS}") from None
+        if at_chance(p, y):
+            warnings.warn(f"{name} scores no better than chance; is it misaligned?", stacklevel=3)
+    refuse_in_sample(tables, truth, SKIP_CHECKS)
 
 
 def read_weights(sample_weight: Any, rows: RowOrder) -> Array | None:

@@ -10,14 +10,13 @@ from pydantic import BaseModel, JsonValue, TypeAdapter, ValidationError
 from sklearn.metrics import accuracy_score, r2_score
 
 from ensemble.decisions.fitted import Decision
-from ensemble.export.base_models import CODE, save_code
+from ensemble.export.base_models import save_code, use_code
 from ensemble.export.folder import CONTENTS, STACKER, read_json, write_export
 from ensemble.selection.board import Board
 from ensemble.tasks.tables import TABLE_TASKS
 from ensemble.tasks.tables.aligner import Aligner
 from ensemble.tasks.tables.frames import RowOrder
 from ensemble.tasks.tables.second_level import Predictor
-from oof import plugins
 from oof.arrays import Array
 from oof.errors import OutfoldError, some
 from oof.spelling import without_point_zero
@@ -140,8 +139,7 @@ class FittedStack:
     @classmethod
     def load(cls, folder: Path) -> tuple[Self, dict[str, Any]]:
         saved = read_json(Saved, folder / STACKER)
-        if (folder / CODE).is_dir():
-            plugins.search_in((folder / CODE).absolute())
+        use_code(folder)
         aligner, chosen = saved.aligner, saved.board.chosen.name
         predictor = Predictor.load(folder / "stack", aligner.truth, list(aligner.covered), chosen)
         reference = OofReference.load(folder)

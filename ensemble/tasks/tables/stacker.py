@@ -22,7 +22,6 @@ from oof.arrays import Array
 from oof.folds.splitters import group_codes
 from oof.learners import DEFAULT_LEARNERS
 from oof.models.imported.settings import Scale
-from oof.tables.in_sample import refuse_in_sample
 from oof.tables.reference import OofReference
 from oof.threads import threads
 
@@ -61,7 +60,8 @@ class Stacker(BaseEstimator):
     feature_columns : list of str, optional
         The columns of a wide frame that are metadata for the learners, and not predictions.
     check_oof, check_test : bool, default True
-        Refuse tables that look in-sample in `fit`, and tables unlike those of `fit` in `predict`.
+        In `fit`, refuse tables that hold the truth, look in-sample or have swapped columns.
+        In `predict`, refuse tables unlike those of `fit`.
     random_state : int, RandomState or None, default 0
         Seeds the learners, and any folds that it makes.
 
@@ -153,7 +153,7 @@ class Stacker(BaseEstimator):
         weights = arguments.read_weights(sample_weight, rows)
         truth = replace(truth, labels=aligner.labels, weights=weights)
         if self.check_oof:
-            refuse_in_sample(given.tables, truth, "pass check_oof=False")
+            arguments.check_tables(given.tables, truth)
         groups = None if groups is None else group_codes(rows.aligned("groups", groups), rows.count)
         cv = next(each for each in (folds, self.cv, given.folds, self.k) if each is not None)
         folds = arguments.read_folds(cv, y, truth, groups, rows, seed)
