@@ -74,6 +74,7 @@ class Shift(PerLabel):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", ["sklearn.naive_bayes:GaussianNB", "own_learner:Shift"])
 def test_an_outside_or_own_learner_is_exported(competition, learner):
     c, name = competition, learner.rpartition(":")[2]
@@ -104,6 +105,7 @@ def test_the_chosen_tables_can_be_stacked_on(competition):
     np.testing.assert_allclose(c.probabilities("--from", "earlier"), expected, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_stray_files_and_a_namesake_module_change_no_prediction(tmp_path):
     opened = {}
     for value in (0.25, 0.75):
