@@ -13,7 +13,6 @@ from ensemble.commands.guessing import Guess, guess_labels, nearby
 from ensemble.commands.guessing.images import image_column, image_files
 from ensemble.commands.guessing.metadata import group_column
 from oof.arrays import Array
-from oof.data.files import read_sheet
 from oof.data.metadata import Metadata
 from oof.data.names import encode
 from oof.errors import OutfoldError, some
@@ -77,17 +76,13 @@ class FoldMaker:
         return f"{balance_table(truth, folds)}\nWrote {output}, fingerprint {name}"
 
     def _guess(self) -> Guess:
-        sample, test_rows = (
-            path and read_sheet(path, self.id)
-            for path in (nearby.sample(self.labels), nearby.test_rows(self.labels))
-        )
         return guess_labels(
             self.labels,
             self.id,
             self.target,
             self.task,
-            sample=sample,
-            test_rows=test_rows,
+            sample=nearby.read(nearby.sample(self.labels)),
+            test_rows=nearby.read(nearby.test_rows(self.labels)),
             unknown=self.unknown,
             other=[name for name in (self.group, *self.stratify) if name],
             several_rows=True,

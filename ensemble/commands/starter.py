@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ensemble.commands.guessing import Guess, guess_labels, nearby
-from ensemble.commands.guessing.evidence import Output
+from ensemble.commands.guessing.evidence import PredictionFile
 from ensemble.commands.guessing.images import image_column, image_files, usual_size
 from ensemble.commands.guessing.metadata import feature_columns, group_column
 from ensemble.commands.guessing.metric import likely_metric
@@ -149,7 +149,7 @@ class Starter:
             self.target,
             self.task,
             self.metric,
-            sample=self._sample and self._sample.sheet,
+            sample=self._sample.sheet if self._sample else None,
             tables=[files.example(self.id) for files in list(self._tables.values())[:1]],
             test_rows=self._test_rows,
             unknown=self.unknown,
@@ -166,18 +166,18 @@ class Starter:
         return pair_tables(self.oof, self.test, self.id)
 
     @cached_property
-    def _sample(self) -> Output | None:
+    def _sample(self) -> PredictionFile | None:
         path = self.sample or (self.labels and nearby.sample(self.labels))
-        return path and Output.of(read_sheet(path, self.id), self.id)
+        return PredictionFile.of(read_sheet(path, self.id), self.id) if path else None
 
     @cached_property
     def _sample_ids(self) -> list[str] | None:
-        return self._sample and list(dict.fromkeys(self._sample.sheet.text(self._sample.id)))
+        sample = self._sample
+        return list(dict.fromkeys(sample.sheet.text(sample.id))) if sample else None
 
     @cached_property
     def _test_rows(self) -> Sheet | None:
-        path = self.labels and not self.test and nearby.test_rows(self.labels)
-        return read_sheet(path, self.id) if path else None
+        return nearby.read(nearby.test_rows(self.labels)) if self.labels and not self.test else None
 
     @cached_property
     def _sheets(self) -> list[Sheet]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from ensemble.commands.guessing.evidence import Evidence, Output
+from ensemble.commands.guessing.evidence import Evidence, PredictionFile
 from oof.data.fold_column import fold_column
 from oof.data.sheet import UNNAMED, Sheet
 from oof.errors import OutfoldError, some
@@ -57,7 +57,7 @@ def _shown_by(sheet: Sheet, columns: list[str], evidence: Evidence) -> Iterator[
         ids = answer.sheet.head().text(answer.id)  # the long form, with a row for each target
         yield [c for c in columns if any(id_.endswith(f"_{c}") for id_ in ids)]
     for table in evidence.tables:  # a table may copy the metadata, so only its predictions count
-        names = Output(table.sheet, table.id, table.fractional).names
+        names = PredictionFile(table.sheet, table.id, table.fractional).names
         is_table = any(sheet.lookup(c) and PREDICTED.match(c) for c in table.fractional)
         predictions = table.fractional if is_table or table.sheet.path == sheet.path else ()
         named = [c for c in columns if canonical(c) in names and c not in predictions]
@@ -67,7 +67,7 @@ def _shown_by(sheet: Sheet, columns: list[str], evidence: Evidence) -> Iterator[
         yield [column] if (column := next(holding, None)) else []
 
 
-def _holds(cells: set[str], output: Output) -> bool:
+def _holds(cells: set[str], output: PredictionFile) -> bool:
     """Whether these are the classes that a file has a column for, or writes in its cells."""
     words = output.cells and not output.sheet.is_numeric(output.columns[0])
     every_column = len(cells) >= len(output.columns) or not cells <= {"0", "1"}

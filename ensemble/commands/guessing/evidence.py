@@ -18,7 +18,7 @@ PREDICTION_AFFIX = re.compile(rf"^{_PREDICTION}[\W_]+|[\W_]+{_PREDICTION}$")
 
 
 @dataclass(frozen=True)
-class Output:
+class PredictionFile:
     """A file with a prediction in each row: a sample, a submission or an OOF table."""
 
     sheet: Sheet
@@ -26,7 +26,7 @@ class Output:
     columns: list[str]  # other than the id and the fold
 
     @classmethod
-    def of(cls, sheet: Sheet, id_column: str | None) -> "Output":
+    def of(cls, sheet: Sheet, id_column: str | None) -> "PredictionFile":
         id_column = sheet.lookup(id_column or "") or guess_id(sheet)
         skipped = (id_column, fold_column(sheet))
         rest = [c for c in sheet.columns if c not in skipped and not c.startswith(UNNAMED)]
@@ -57,18 +57,18 @@ class Output:
 @dataclass(frozen=True)
 class Evidence:
     metric: str | None = None
-    sample: Output | None = None
-    submission: Output | None = None
-    tables: Sequence[Output] = ()
+    sample: PredictionFile | None = None
+    submission: PredictionFile | None = None
+    tables: Sequence[PredictionFile] = ()
     test_rows: Sheet | None = None  # the test ids with their metadata, and so without the target
 
     @property
-    def answer(self) -> Output | None:
+    def answer(self) -> PredictionFile | None:
         """The file that shows the form of a submission."""
         return self.submission or self.sample
 
     @property
-    def outputs(self) -> list[Output]:
+    def outputs(self) -> list[PredictionFile]:
         return [*filter(None, [self.submission, self.sample]), *self.tables]
 
     @cached_property

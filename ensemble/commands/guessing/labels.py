@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ensemble.commands.guessing import columns
-from ensemble.commands.guessing.evidence import Evidence, Output
+from ensemble.commands.guessing.evidence import Evidence, PredictionFile
 from ensemble.commands.guessing.tasks import guess_task
 from ensemble.tasks import Task, task_named
 from oof.data.files import read_sheet
@@ -80,8 +80,8 @@ def guess_labels(
     are evidence. `other` names columns that are not the target. With `several_rows`, an id may
     have a row for each of its images.
     """
-    shown = [sheet and Output.of(sheet, id_column) for sheet in (sample, submission)]
-    outputs = [Output.of(sheet, id_column) for sheet in tables]
+    shown = [sheet and PredictionFile.of(sheet, id_column) for sheet in (sample, submission)]
+    outputs = [PredictionFile.of(sheet, id_column) for sheet in tables]
     evidence = Evidence(metric, shown[0], shown[1], outputs, test_rows)
     labels = _open(path, id_column, target, other, evidence)
     whole = labels.sheet

@@ -1,10 +1,10 @@
 """A metric that suits the sample submission, where the user names none."""
 
-from ensemble.commands.guessing.evidence import Output
+from ensemble.commands.guessing.evidence import PredictionFile
 from ensemble.commands.guessing.labels import Guess
 
 
-def likely_metric(guess: Guess, sample: Output | None) -> str:
+def likely_metric(guess: Guess, sample: PredictionFile | None) -> str:
     task, truth = guess.task, guess.truth
     if sample is None or not task.target.probabilistic:
         return task.default_metric

@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
+from oof.data.files import read_sheet
 from oof.data.images import walk
+from oof.data.sheet import Sheet
+from oof.errors import OutfoldError
 
 TRAIN_MARK = re.compile(r"(?<![a-z])train(ing)?(?![a-z])", re.IGNORECASE)
 TEST_WORDS = ("test", "Test", "testing", "Testing")
@@ -23,6 +26,14 @@ def test_rows(labels: Path) -> Path | None:
     """Beside train.csv lies test.csv, with the test ids and their metadata."""
     twins = (labels.with_name(name) for name in _as_test(labels.name))
     return next(filter(Path.is_file, twins), None)
+
+
+def read(path: Path | None) -> Sheet | None:
+    """Nobody asked for the file, so one that cannot be read is only no evidence."""
+    try:
+        return read_sheet(path) if path else None
+    except OutfoldError:
+        return None
 
 
 def train_images(labels: Path) -> list[Path]:
