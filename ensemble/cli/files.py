@@ -90,17 +90,29 @@ def folds(output: Path, force: bool, **given: Any) -> None:
 @click.argument("submission", type=PATH)
 @click.option("--truth", type=PATH, required=True)
 @click.option("--metric", required=True)
+@click.option("--weight", metavar="COLUMN", help="A column of row weights in the truth.")
+@click.option(
+    "--label-weight", type=(str, float), metavar="NAME NUMBER", multiple=True, help="Default: 1."
+)
+@click.option("--size", type=(int, int), metavar="H W", help="Of masks, for your own metric.")
 @target_option
+@unknown_option
 @task_option
 def score(
-    submission: Path, truth: Path, metric: str, target: tuple[str, ...], task: str | None
+    submission: Path,
+    truth: Path,
+    metric: str,
+    task: str | None,
+    label_weight: tuple[tuple[str, float], ...],
+    **given: Any,
 ) -> None:
     """Score a submission against the truth."""
     from ensemble.commands.checking import score_file
     from oof import plugins
 
     plugins.search_in(Path.cwd())
-    click.echo(f"{metric} {score_file(submission, truth, metric, task, target):.6f}")
+    value = score_file(submission, truth, metric, task, label_weights=dict(label_weight), **given)
+    click.echo(f"{metric} {value:{'.6g' if 0 < abs(value) < 0.01 else '.6f'}}")
 
 
 @click.command()

@@ -17,7 +17,9 @@ from ensemble.commands.guessing.metric import likely_metric
 from ensemble.commands.guessing.tables import TableFiles, pair_tables, table_with_truth
 from ensemble.pipeline.recipe_text import toml_section
 from ensemble.stacking.stack import COMBINATIONS
+from ensemble.submissions.sample import Sample
 from ensemble.tasks import TableTask
+from ensemble.tasks.tables.formats import with_long_form
 from ensemble.tasks.tables.presets import Facts, plan_models
 from oof.data.files import expand, read_sheet
 from oof.data.fold_column import fold_column
@@ -172,8 +174,10 @@ class Starter:
 
     @cached_property
     def _sample_ids(self) -> list[str] | None:
-        sample = self._sample
-        return list(dict.fromkeys(sample.sheet.text(sample.id))) if sample else None
+        if not self._sample:
+            return None
+        sample = with_long_form(Sample.of(self._sample.sheet, self._sample.id), self._guess.truth)
+        return list(dict.fromkeys(sample.ids))
 
     @cached_property
     def _test_rows(self) -> Sheet | None:

@@ -1,7 +1,5 @@
-"""The kind of target that an array or some columns look like."""
+"""The kind of target that an array looks like."""
 
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +14,6 @@ from oof.spelling import without_point_zero
 from oof.targets import TARGETS, Binary, Multiclass, Target, Truth
 from oof.targets.base import read_flags
 from oof.targets.multiclass import read_shares
-from oof.targets.multilabel import likely_separator, split_tags
 
 MOST_NUMBERED_CLASSES = 30
 
@@ -37,23 +34,6 @@ def guess_numbers(values: Array) -> Target:
     numbered = distinct[0] in (0, 1) and distinct[-1] - distinct[0] + 1 == len(distinct)
     few = len(distinct) <= MOST_NUMBERED_CLASSES or (numbered and 2 * len(distinct) < len(values))
     return TARGETS["multiclass" if few else "regression"]
-
-
-def guess_columns(sheet: Sheet, columns: Sequence[str]) -> tuple[Target, str | None]:
-    """The target, and the mark between tags if it is not a space."""
-    if len(columns) > 1:
-        return guess_numbers(sheet.numbers(columns)), None
-    cells = set(sheet.text(columns[0]))
-    if sheet.is_numeric(columns[0]) and not any(" " in cell for cell in cells):
-        return guess_numbers(sheet.numbers(columns)), None
-    separator = likely_separator(cells)
-    tags = [split_tags(cell, separator) for cell in cells]
-    # Tags combine: all the words of some cell occur in other cells too.
-    uses = Counter(tag for words in tags for tag in set(words))
-    combined = any(len(words) > 1 and min(map(uses.__getitem__, words)) > 1 for words in tags)
-    if separator or combined:
-        return TARGETS["multilabel"], separator
-    return TARGETS["binary" if len(cells) == 2 else "multiclass"], None
 
 
 def truth_from_array(y: Any, task: str | None = None) -> Truth:

@@ -52,6 +52,9 @@ def guess(tmp_path):
         (["Healthy", "Mosaic Disease", "Brown Streak Disease", "Green Mottle"], {}, "multiclass"),
         (["road", "road water", "water", "clear road"], {}, "multilabel"),
         (["scab", "rust", "scab rust", "healthy"], {}, "multilabel"),
+        (["hot dog", "not hot dog"], {}, "binary"),
+        (["tench, Tinca", "tiger shark, Galeocerdo", "white shark, man-eater"], {}, "multiclass"),
+        (["No Finding", "Mass|Nodule", "Mass"], {}, "multilabel"),
         (["16 0", "7 1", "5"], {}, "multilabel"),
         (["['a']", "['b', 'c']", "[]"], {}, "multilabel"),
         (
@@ -117,6 +120,9 @@ def test_the_target_is_the_column_that_the_other_files_point_to(guess):
         {"tables": [sheet(pred_appeal=FRACTIONS)]},
     ):
         assert guess(columns, **evidence).labels.columns == ("appeal",)
+    whales = {"species": cycle("xyz"), "individual_id": cycle("abcdef")}
+    assert guess(whales, sample=sheet(top="a b c new")).labels.columns == ("individual_id",)
+    assert guess({"boneage": FRACTIONS, "male": FLAG}).labels.columns == ("boneage",)
     kinds = {"kind": cycle("abc"), "view": cycle("xy"), "flag": FLAG}
     assert guess(kinds, sample=sheet(a=0.3, b=0.3, c=0.3)).labels.columns == ("kind",)
 

@@ -13,12 +13,12 @@ from oof.targets.labels import PREDICTED, TARGET_NAME, TRUTH_AFFIX, guess_id, gu
 
 LIKELY_TARGET = re.compile(
     r"(label|class|category|target)[\W_]?(id|name)s?|dx|diagnosis|species|breed|grade|level"
-    r"|outcome|price|score|rating|count",
+    r"|outcome|price|score|rating|count|.+[\W_](labels?|class|target)",
     re.IGNORECASE,
 )
 # Columns that describe a row, and that may follow its labels without being one.
 DESCRIPTION = re.compile(
-    r"(^|[\W_])(age|sex|gender|width|height|depth|dim\d?|size|weights?|site|view|source|split"
+    r"(^|[\W_])(age|sex|gender|(fe)?male|width|height|depth|dim\d?|size|weights?|site|view|source|split"
     r"|date|time|path|file|url|id|patient|subject|person|user|case|group)s?([\W_]|$)"
     r"|(?-i:I[dD]$)|(path|name)$",
     re.IGNORECASE,
@@ -42,7 +42,7 @@ def target_columns(sheet: Sheet, other: Sequence[str], evidence: Evidence) -> li
     groups = likely_groups(sheet, rest, unsure=False)
     rest = [column for column in rest if column not in groups] or rest
     if len(rest) > 1 and not any(TARGET_NAME.fullmatch(c) or TRUTH_AFFIX.search(c) for c in rest):
-        rest = [column for column in rest if not PREDICTED.match(column)]
+        rest = [c for c in rest if not PREDICTED.match(c) and not _is_free_text(sheet, c)] or rest
         if flags := _as_flags(sheet, rest):
             return flags
         plain = [column for column in rest if not DESCRIPTION.search(column)]
@@ -69,9 +69,16 @@ def _shown_by(sheet: Sheet, columns: list[str], evidence: Evidence) -> Iterator[
 
 def _holds(cells: set[str], output: PredictionFile) -> bool:
     """Whether these are the classes that a file has a column for, or writes in its cells."""
-    words = output.cells and not output.sheet.is_numeric(output.columns[0])
+    if any(output.cells) and not output.sheet.is_numeric(output.columns[0]):
+        ranked = {word for cell in output.cells for word in cell.split()}  # as in "w3 w1 new"
+        return output.cells <= cells or 2 * len(ranked & cells) > len(ranked)
     every_column = len(cells) >= len(output.columns) or not cells <= {"0", "1"}
-    return bool(words and output.cells <= cells) or (every_column and output.names_all(cells))
+    return every_column and output.names_all(cells)
+
+
+def _is_free_text(sheet: Sheet, column: str) -> bool:
+    head = sheet.head(2000)
+    return not head.is_numeric(column) and len(set(head.text(column))) == len(head) > 20
 
 
 def _as_flags(sheet: Sheet, columns: list[str]) -> list[str]:
@@ -79,10 +86,11 @@ def _as_flags(sheet: Sheet, columns: list[str]) -> list[str]:
     flags = [column for column in columns if is_flag(sheet, column, or_unknown=True)]
     others = [column for column in columns if column not in flags]
     named = list(filter(LIKELY_TARGET.fullmatch, others))
+    if all(map(DESCRIPTION.search, flags)) and not all(map(DESCRIPTION.search, others)):
+        return []
     if not flags or (len(named) == len(flags) == 1 and _settles(sheet, *named, *flags)):
         return []
     last = [c for c in others if c == columns[-1] and not DESCRIPTION.search(c)]
-    last = [c for c in last if sheet.is_numeric(c) or 2 * len(set(sheet.text(c))) <= len(sheet)]
     if rivals := [c for c in dict.fromkeys(named + last) if not _settles(sheet, c, *flags)]:
         raise OutfoldError(
             f"{sheet.path}: the target may be {some(rivals)} or the 0/1 columns {some(flags, 3)}; "

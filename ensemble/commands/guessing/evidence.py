@@ -12,6 +12,7 @@ from oof.data.fold_column import fold_column
 from oof.data.sheet import UNNAMED, Sheet
 from oof.spelling import canonical
 from oof.targets.labels import guess_id
+from oof.targets.multiclass import ROUNDING
 
 _PREDICTION = r"(pred(iction)?|prob(a|ability)?|logit|oof|score|class|p)s?"
 PREDICTION_AFFIX = re.compile(rf"^{_PREDICTION}[\W_]+|[\W_]+{_PREDICTION}$")
@@ -47,6 +48,12 @@ class PredictionFile:
         values = self.sheet.head().parse(self.columns)
         found = (np.isfinite(values) & (values != np.round(values))).any(axis=0)
         return [column for column, has in zip(self.columns, found, strict=True) if has]
+
+    @property
+    def holds_shares(self) -> bool:
+        """Whether each row's columns add up to 1."""
+        totals = self.sheet.head().parse(self.columns).sum(axis=1)
+        return len(self.fractional) > 1 and bool((np.abs(totals - 1) <= ROUNDING).all())
 
     @cached_property
     def cells(self) -> set[str]:

@@ -6,6 +6,8 @@ from ensemble.commands.guessing.labels import Guess
 
 def likely_metric(guess: Guess, sample: PredictionFile | None) -> str:
     task, truth = guess.task, guess.truth
+    if truth.is_soft and not truth.masks:
+        return "kl" if task.target.activation == "softmax" else "logloss"
     if sample is None or not task.target.probabilistic:
         return task.default_metric
     if len(sample.columns) > 1 or (sample.fractional and task.name != "binary"):

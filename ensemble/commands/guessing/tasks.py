@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 
@@ -65,8 +65,9 @@ def _of_columns(values: Array, evidence: Evidence) -> str:
     if plain != "regression" or values.min() < 0 or evidence.metric in DISTANCES:
         return plain if evidence.tasks != {"regression"} else "regression"
     shares = bool((np.abs(totals - 1) <= ROUNDING).all())
-    if "regression" in evidence.tasks:  # so only the values can tell
-        votes = not np.ptp(totals) and (values == np.round(values)).all()
+    if "regression" in evidence.tasks:  # so the metric does not tell
+        asks_shares = evidence.answer is not None and evidence.answer.holds_shares
+        votes = (asks_shares or not np.ptp(totals)) and (values == np.round(values)).all()
         soft = (shares or votes) and "multiclass" in evidence.tasks
         return "multiclass" if soft else "regression"
     exclusive = shares or values.max() > 1 or "multilabel" not in evidence.tasks
@@ -90,9 +91,11 @@ def _are_tags(cells: set[str], evidence: Evidence) -> bool:
     """Whether a cell lists several labels, as "clear water" does and "American Crow" does not."""
     if "multilabel" not in evidence.tasks or any(out.names_all(cells) for out in evidence.outputs):
         return False
-    separator = likely_separator(cells)
-    if separator or all(map(LIST.fullmatch, cells - {""})):
+    if all(map(LIST.fullmatch, cells - {""})):
         return True
+    if separator := likely_separator(cells):  # unless it only parts a class's synonyms
+        lists = [set(split_tags(cell, separator)) for cell in cells]
+        return _share_recurring([tags for tags in lists if len(tags) > 1], lists) > 0.3
     sets = [frozenset(split_tags(cell, None)) for cell in cells]
     words = frozenset[str]().union(*sets)
     if not (several := [each for each in sets if len(each) > 1]):
@@ -107,13 +110,19 @@ def _are_tags(cells: set[str], evidence: Evidence) -> bool:
     if all(word.isdigit() for word in words) or len(set(sets)) < len(sets):
         return True
     # Tags combine freely: there are more cells than words, or cells lie within other cells.
-    uses, known = Counter(word for each in sets for word in each), set(sets) - {frozenset()}
-    combined = any(min(map(uses.__getitem__, each)) > 1 for each in several)
+    uses, known = Counter(chain(*sets)), set(sets) - {frozenset()}
+    combined = len(cells) > 2 and any(min(map(uses.__getitem__, each)) > 1 for each in several)
     nested = sum(any(part in known for part in _parts(each)) for each in several[:2000])
     one_length = len(set(map(len, sets))) == 1
     if one_length and any(word[0].isupper() for word in words):
         return False
     return combined and (len(sets) > len(words) or 2 * nested >= len(several[:2000]))
+
+
+def _share_recurring(some: Sequence[set[str]], every: Sequence[set[str]]) -> float:
+    """The share of `some` that have a tag in common with another of `every`."""
+    uses = Counter(chain(*every))
+    return sum(max(map(uses.__getitem__, tags)) > 1 for tags in some) / max(len(some), 1)
 
 
 def _parts(words: frozenset[str]) -> list[frozenset[str]]:
