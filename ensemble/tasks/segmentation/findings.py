@@ -26,12 +26,12 @@ def findings(job: SegmentationJob) -> Findings:
     shared, true, metric = job.shared, job.scored, job.metric
     names, profiles, spec = list(shared.status), job.profiles(), job.spec()
     products = np.load(job.folder("stack") / "products.npy")
-    scores = metric.terms(true.areas, job.held_out())[:, 0]
+    scores = metric.of_images(true.areas, *job.held_out().T)
     classes = zip(COVERAGES, shared.truth.target.strata(shared.truth.y).T, strict=True)
     areas = np.unique([0, spec.decision.area])
     curves = grid_scores(metric, true.areas, profiles[spec.chosen], THRESHOLDS, areas)
     return Findings(
-        errors={n: 1 - metric.terms(true.areas, spec.decision(profiles[n]))[:, 0] for n in names},
+        errors={n: 1 - metric.of_images(true.areas, *spec.decision(profiles[n]).T) for n in names},
         weights=blend_weights(job),
         drop_costs=drop_costs(names, partial(_blend_error, products, job.resampler)),
         parts={name: float(scores[rows].mean()) for name, rows in classes if rows.any()},
@@ -57,7 +57,7 @@ def oof_columns(job: SegmentationJob) -> dict[str, Array]:
     """A mask does not fit a cell, so each image has its areas in pixels, and its score."""
     held_out, true = job.held_out(), job.scored.areas
     areas = {"true_area": true, "predicted_area": held_out[:, 0], "overlap": held_out[:, 1]}
-    return areas | {"score": job.metric.terms(true, held_out)[:, 0]}
+    return areas | {"score": job.metric.of_images(true, *held_out.T)}
 
 
 def overlay(picture: Array, predicted: Array, true: Array) -> Array:
@@ -92,8 +92,9 @@ def _calibration(job: SegmentationJob, products: Array) -> Curve:
 
 def _mistakes(job: SegmentationJob, products: Array, scores: Array) -> list[Mistake]:
     true, spec = job.scored, job.spec()
-    area, hits = job.held_out().T
-    worst = np.lexsort((2 * hits - area - true.areas, scores))[:MISTAKES]
+    area, hits = job.held_out().T[:2]
+    scores_up = scores if job.metric.greater else -scores
+    worst = np.lexsort((2 * hits - area - true.areas, scores_up))[:MISTAKES]
     ids, folders = [job.shared.truth.ids[row] for row in worst], job.data.image_folders
     paths, mistakes = find_images(ids, folders) if folders else [], list[Mistake]()
     for row, levels in zip(worst, _chosen_masks(job, products, worst), strict=True):

@@ -211,7 +211,7 @@ class Stacker(BaseEstimator):
 
     def _adopt(self, fitted: FittedStack) -> Self:
         for name in ("classes_", "n_features_in_", "feature_names_in_"):  # of an earlier fit
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self._fitted, self.board_, self.chosen_ = fitted, fitted.board, fitted.board.chosen.name
         self.labels_, columns = fitted.aligner.labels, fitted.aligner.columns
         self.weights_ = pd.Series(fitted.predictor.table_weights, name="weight")
