@@ -16,7 +16,7 @@ JUDGED_LABELS = 8
 FLAWLESS = 0.001  # 1 - AUC
 FLAWED = 0.03
 DOUBTFUL = 0.1  # the mean probability given to the wrong class
-IN_GAP = 0.15  # of the test rows, where under 2% of the OOF rows are
+IN_GAP = 0.15  # of the test rows, where under 1% of the OOF rows are
 
 
 def refuse_in_sample(
@@ -65,7 +65,9 @@ def gap_filled(gaps: Array, test: Summary) -> Iterator[tuple[int, str]]:
     """The tables whose test values often fall between the classes, where no OOF values do."""
     inside = ((test.quantiles > gaps[..., :1]) & (test.quantiles < gaps[..., 1:])).mean(axis=2)
     shares = ratio(inside.sum(axis=1), np.isfinite(gaps[..., 0]).sum(axis=1))
-    filled = shares > IN_GAP + 1.5 / np.sqrt(test.rows)
+    # Harder rows fill a confident model's wide gap sooner than a hesitant one's narrow gap.
+    confident = (gaps[..., 1] - gaps[..., 0] > 0.6).any(axis=1)
+    filled = shares > np.where(confident, IN_GAP, IN_GAP / 2) + 1 / np.sqrt(test.rows)
     if filled.all() and len(filled) > 1:  # harder rows for all of them
         return
     for table in np.flatnonzero(filled).tolist():
@@ -90,14 +92,14 @@ def explained_shares(tables: Tables, labels: Sequence[str], truth: Truth) -> Arr
 def spread_lost(explained: Array, oof: Summary, test: Summary) -> Iterator[tuple[int, str]]:
     """The regression tables that are far ahead out of fold, and whose test values vary too little
     to be as good. Averaging over folds removes noise, never what a table knows of the truth."""
-    kept, noise = ratio(test.spread, oof.spread) ** 2, 3 / np.sqrt(min(test.rows, oof.rows))
+    kept, noise = ratio(test.spread, oof.spread) ** 2, 2 / np.sqrt(min(test.rows, oof.rows))
     for table, label in np.argwhere(kept < explained * (0.9 - noise)).tolist():
         behind = (1 - explained[:, label] > 2.5 * (1 - explained[table, label])) & (
             kept[:, label] > 0
         )
         # Rows with a narrower truth would narrow the others too.
         due = oof.correlation[label, table] ** 2 * (1 - kept[table, label])
-        if 2 * behind.sum() >= len(behind) and (1 - kept[:, label] < due / 2)[behind].all():
+        if 2 * behind.sum() >= len(behind) and (1 - kept[:, label] < due / 2)[behind].any():
             yield (
                 table,
                 f"vary too little to explain {explained[table, label]:.0%} of the target, as its "

@@ -50,10 +50,11 @@ def plain_mistake(oof: Summary, test: Summary, table: int, target: Target) -> st
     if rows >= 50 and now < 0.002 + sampling + 0.6 / rows and was > 0.08:
         return "are evenly spread, like ranks, and the OOF values are not"
 
-    if target.activation == "sigmoid" and rows >= 200 and oof.row_maxima[table, -3] > 0.97:
-        for k in (2, *FOLD_COUNTS):
-            if 0.97 < k * maxima[-3] <= k * maxima[-1] < 1.001:
-                return f"pile up at 1/{k}, as if divided by {k} folds once too often"
+    usual_top = oof.row_maxima[table, -3]
+    if target.activation == "sigmoid" and rows >= 200 and usual_top > 0.5:
+        for k in FOLD_COUNTS:
+            if 0.85 * usual_top < k * maxima[-3] <= k * maxima[-1] < 1.001:
+                return f"end at 1/{k}, as if divided by {k} folds once too often"
 
     before, after = oof.quantiles[table], test.quantiles[table]
     middle = after[:, len(LEVELS) // 2]
@@ -73,7 +74,7 @@ def drift(oof: Summary, test: Summary, table: int, target: Target) -> Drift:
     if not (covered := oof.spread[table] > 0).any():
         return Drift(0)
     before, after = (side.quantiles[table, covered].astype(float) for side in (oof, test))
-    digits = min(_digits(before), _digits(after)) if target.probabilistic else 30
+    digits = int(min(side.trait("digits")[table] for side in (oof, test)))
 
     def comparable(quantiles: Array) -> Array:
         return linked(quantiles[:, INNER].round(digits), target, 10.0**-digits)
@@ -128,11 +129,6 @@ def _mistaken(oof: Array, test: Array, target: Target) -> Iterator[tuple[str, Ar
 
 def _times_logits(p: Array, factor: float) -> Array:
     return p**factor / (p**factor + (1 - p) ** factor)
-
-
-def _digits(p: Array) -> int:
-    """The decimals to which probabilities were rounded, or else about what float32 holds."""
-    return next((d for d in range(2, 7) if np.allclose(p, p.round(d), rtol=2e-7, atol=0)), 7)
 
 
 def _fits_another_order(oof: Array, test: Array, far: float) -> bool:

@@ -17,7 +17,16 @@ LEVELS = np.r_[0, (np.arange(100) + 0.5) / 100, 1]  # of the quantiles
 INNER = slice(1, -1)  # the quantiles without the two extremes
 MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 4000, 1000, 50_000  # of a table's sample
 SOFTENING = 1e-3  # added to both odds, so that rounding to three decimals moves no logit far
-TRAITS = ("constant", "zero", "hard", "nearly hard", "squashed", "inverted", "unlike ranks")
+TRAITS = (
+    "constant",  # the share of rows that equal the commonest row
+    "zero",  # that hold only zeros
+    "hard",  # only zeros and ones
+    "nearly hard",  # the same, once rounded to two decimals
+    "squashed",  # only what the activation makes of values from 0 to 1
+    "inverted",  # that add up as 1 - p does over the classes
+    "unlike ranks",  # how far a column's values are from their own ranks, on average
+    "digits",  # the decimals to which probabilities were rounded, or that float32 holds
+)
 
 
 @dataclass(frozen=True)
@@ -108,25 +117,28 @@ def _moments(values: Array) -> tuple[Array, Array, Array]:
 
 
 def _traits(sample: Array, high: Array, target: Target) -> list[float]:
-    """The share of rows with each trait, and last how far a column is from its own ranks."""
+    """In the order of TRAITS. `high` is each row's largest value."""
     rows, low = len(sample), sample.min(axis=1)
     fingerprints = np.einsum("rl,l->r", sample, np.linspace(1, 2, sample.shape[1]))
-    constant = np.unique(fingerprints, return_counts=True)[1].max() / rows
-    zero = np.mean((low == 0) & (high == 0))
-
     distinct, counts = np.unique(sample[:, 0], return_counts=True)
     if not target.probabilistic:
         distinct = ratio(distinct - distinct[0], np.ptp(distinct))
-    unlike_ranks = counts @ np.abs(distinct - (np.cumsum(counts) - counts / 2) / rows) / rows
-    if not target.probabilistic:
-        return [constant, zero, 0, 0, 0, 0, unlike_ranks]
-
-    doubt = np.minimum(sample, 1 - sample).max(axis=1)
-    least, most, inverted = 0.5, 1 / (1 + np.exp(-1)), 0.0  # the sigmoid of a probability
-    if target.activation == "softmax":
-        others = sample.shape[1] - 1
-        least, most = np.array([1, np.e]) / (others + np.e)
-        inverted = np.mean(np.abs(sample.sum(axis=1) - others) < 0.02) * (others > 1)
-    squashed = np.mean((low >= 0.99 * least) & (high <= 1.01 * most))
-    hard, nearly_hard = np.mean(doubt <= 0), np.mean(doubt < 0.005)
-    return [constant, zero, hard, nearly_hard, squashed, inverted, unlike_ranks]
+    traits = {
+        "constant": np.unique(fingerprints, return_counts=True)[1].max() / rows,
+        "zero": np.mean((low == 0) & (high == 0)),
+        "unlike ranks": counts @ np.abs(distinct - (np.cumsum(counts) - counts / 2) / rows) / rows,
+        "digits": 30,
+    }
+    if target.probabilistic:
+        doubt = np.minimum(sample, 1 - sample).max(axis=1)
+        traits |= {"hard": np.mean(doubt <= 0), "nearly hard": np.mean(doubt < 0.005)}
+        some = np.r_[high, sample[:, 0]]
+        rounded = (d for d in range(2, 7) if np.allclose(some, some.round(d), rtol=2e-7, atol=0))
+        traits["digits"] = next(rounded, 7)
+        least, most = 0.5, 1 / (1 + np.exp(-1))  # the sigmoids of 0 and 1
+        if target.activation == "softmax":
+            others = sample.shape[1] - 1
+            least, most = np.array([1, np.e]) / (others + np.e)
+            traits["inverted"] = np.mean(np.abs(sample.sum(axis=1) - others) < 0.02) * (others > 1)
+        traits["squashed"] = np.mean((low >= 0.99 * least) & (high <= 1.01 * most))
+    return [traits.get(name, 0) for name in TRAITS]

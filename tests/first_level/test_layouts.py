@@ -4,12 +4,18 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from ensemble.commands.opening import open_job
 from ensemble.pipeline.options import Options
+from oof import OutfoldError
+from oof.data.arrays import ArraySheet
 from oof.data.names import locate
+from oof.data.sheet import Sheet
+from oof.models.imported import ImportedTable, guessed_keys
+from oof.models.imported.reader import TableReader
 from oof.tables.storage import read_vectors
+from oof.targets import TARGETS, Truth
 from tests.competition import Competition, read
 
 
@@ -170,3 +176,82 @@ def test_regression_predictions_beside_their_truth(tmp_path):
     assert_same_table(c, oof=c.write("o.csv", both), test="test_a.csv")
     c.write("o.csv", both.drop(columns="pred"))
     assert "the truth itself" in c.refusal()
+
+
+def test_columns_of_folds_are_averaged_unless_the_average_is_there(tmp_path):
+    c = Competition(tmp_path, "binary", labels=("sick",))
+    p = c.test["a"].sick
+    folds = {f"m{n}": p + step * p * (1 - p) for n, step in enumerate((0.5, -0.2, -0.3))}
+    frame = c.test["a"][["id"]].assign(**folds)
+    assert_same_table(c, oof="oof_a.csv", test=c.write("t.csv", frame))
+    assert_same_table(c, oof="oof_a.csv", test="t.csv", test_columns=list(folds))
+    np.save(c.folder / "t.npy", values(frame))
+    assert_same_table(c, oof="oof_a.csv", test="t.npy", order="train")
+    c.write("t.csv", c.test["a"].assign(fold0=p / 2, fold1=p / 3))
+    assert_same_table(c, oof="oof_a.csv", test="t.csv")
+
+
+def test_a_binary_column_is_read_by_the_name_of_its_class(tmp_path):
+    c = Competition(tmp_path, "binary", labels=("kind",))
+    c.write("train.csv", pd.DataFrame({"id": c.ids, "kind": np.where(c.y[:, 0], "real", "fake")}))
+    c.recipe["data"]["classes"] = ["fake", "real"]
+    del c.recipe["data"]["sample_submission"]
+
+    def write(name):
+        for file, frame in (("o.csv", c.oof["a"]), ("t.csv", c.test["a"])):
+            c.write(file, renamed(frame.assign(kind=1 - frame.kind), [name]))
+
+    write("prob_fake")
+    assert_same_table(c, oof="o.csv", test="t.csv")
+    write("pred")
+    assert 'labels = ["fake"]' in c.refusal()
+    assert_same_table(c, oof="o.csv", test="t.csv", labels="fake")
+
+
+def reader_of(tmp_path, task, labels, y, p, **keys):
+    np.save(tmp_path / "o.npy", p)
+    truth = Truth(list(map(str, range(len(y)))), labels, np.float32(y), TARGETS[task])
+    return TableReader(ImportedTable(oof=tmp_path / "o.npy", order="train", **keys), truth, "id")
+
+
+@pytest.mark.parametrize("classes", [12, 1200])
+def test_numbered_classes_in_text_order(tmp_path, classes):
+    random, labels = np.random.default_rng(0), tuple(map(str, range(classes)))
+    y = np.eye(classes)[np.arange(max(240, classes)) % classes]
+    z = 4 * y + 1.4 * random.normal(size=y.shape)
+    assert reader_of(tmp_path, "multiclass", labels, y, z).read().labels == labels
+    reader = reader_of(tmp_path, "multiclass", labels, y, z[:, np.argsort(labels)])
+    with pytest.raises(OutfoldError, match="sorted as text"):
+        reader.read()
+    keys = guessed_keys(reader.settings, reader.truth, "id")
+    assert keys == {"labels": sorted(labels), "values": "logits"}
+
+
+def test_an_outlier_does_not_make_a_table_the_truth(tmp_path):
+    random = np.random.default_rng(0)
+    y = np.r_[[[1e6]], 100 * np.exp(random.normal(size=(999, 1)))]
+    p = np.r_[[[100]], y[1:] * np.exp(0.3 * random.normal(size=(999, 1)))]
+    for truth, table in ((y, p), (y * (y > 600), p * (y > 600) + 0.01)):
+        assert len(reader_of(tmp_path, "regression", ("y",), truth, table).read().oof.ids) == 1000
+
+
+def test_rounded_zeros_are_predictions_and_unfilled_ones_are_not(tmp_path):
+    random = np.random.default_rng(0)
+    y = random.random((20_000, 1)) < 0.002
+    p = expit(-9 + 3 * y + 1.3 * random.normal(size=y.shape))
+    trained = np.arange(len(y))[:, None] < 8000
+    common = random.random(y.shape) < (chance := expit(2 * random.normal(size=y.shape)))
+    for truth, table, kept in ((y, p.round(2), 20_000), (y, p * trained, 8000)):
+        assert len(reader_of(tmp_path, "binary", ("y",), truth, table).read().oof.ids) == kept
+    table = np.maximum(chance.round(2), 0.01) * trained
+    assert len(reader_of(tmp_path, "binary", ("y",), common, table).read().oof.ids) == 8000
+
+
+def test_an_array_reads_as_the_frame_of_its_columns_does():
+    array, rows = np.random.default_rng(0).normal(size=(6, 4)), np.array([4, 1])
+    ids = pl.Series(list("abcdef"))
+    frame = pl.DataFrame({str(n): column for n, column in enumerate(array.T)} | {"id": ids})
+    lean, plain = ArraySheet.around("a", array, id=ids).take(rows), Sheet.of("a", frame).take(rows)
+    assert (lean.columns, len(lean), lean.text("id")) == (plain.columns, 2, ["e", "b"])
+    for names in (list("0123"), list("31"), ["id", "2"]):
+        np.testing.assert_array_equal(lean.head(1).parse(names), plain.head(1).parse(names))
