@@ -96,11 +96,6 @@ def read_array(path: Path, name: str | None, test: bool) -> list[Sheet]:
     return [ArraySheet.around(path, part, **beside) for part in parts]
 
 
-def numbered_frame(values: Array) -> pl.DataFrame:
-    columns = values.reshape(len(values), -1).T.astype(float)
-    return pl.DataFrame({str(position): column for position, column in enumerate(columns)})
-
-
 def _prediction_name(path: Path, arrays: Mapping[str, Array], name: str | None, test: bool) -> str:
     if name is not None:
         if name not in arrays:

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oof.data.arrays import numbered_frame
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError
 
@@ -18,7 +17,10 @@ def sheet_of(name: str, table: Any) -> Sheet:
             raise OutfoldError(
                 f"{name}: expected numbers shaped (rows, labels), not {values.dtype} {values.shape}"
             )
-        return Sheet.of(name, numbered_frame(values), numbered=True)
+        kind = np.float32 if values.dtype == np.float32 else float
+        numbered = enumerate(values.reshape(len(values), -1).T.astype(kind, order="C"))
+        frame = pl.DataFrame({str(position): column for position, column in numbered})
+        return Sheet.of(name, frame, numbered=True)
     columns = {str(column): np.asarray(table[column]) for column in table.columns}
     plain = {c: v if v.dtype.kind in "biuf" else v.astype(str) for c, v in columns.items()}
     return Sheet.of(name, pl.DataFrame(plain))

@@ -8,7 +8,7 @@ from oof.arrays import Array
 from oof.data.names import locate
 from oof.errors import OutfoldError
 from oof.tables.sanity import unit_columns
-from oof.tables.summary import Summary, Tables, ratio, sampled_rows
+from oof.tables.summary import INNER, Summary, Tables, ratio, sampled_rows
 from oof.targets import Truth
 
 FEWEST_CASES = 20  # of a label's positives, and of its negatives
@@ -16,7 +16,7 @@ JUDGED_LABELS = 8
 FLAWLESS = 0.001  # 1 - AUC
 FLAWED = 0.03
 DOUBTFUL = 0.1  # the mean probability given to the wrong class
-IN_GAP = 0.15  # of the test rows, where under 1% of the OOF rows are
+IN_GAP = 0.15  # of the test rows, where under 2% of the OOF rows are
 
 
 def refuse_in_sample(
@@ -48,33 +48,35 @@ def refuse_in_sample(
 
 
 def class_gaps(tables: Tables, labels: Sequence[str], truth: Truth) -> Array:
-    """(tables, labels, 2): the values above 99% of the negatives and below 99% of the positives.
-    Both ends are NaN, unless the table leaves such a gap in most of its labels."""
-    gaps = np.full((len(tables), len(labels), 2), np.nan)
+    """(tables, labels, 3): the value above 99% of the negatives, that below 98% of the positives,
+    and the positives' median. All are NaN, unless most labels have a gap between the first two."""
+    gaps = np.full((len(tables), len(labels), 3), np.nan)
     for own, cases in zip(gaps, _by_class(tables, labels, truth), strict=True):
         for label, split in enumerate(cases):
             if split:
                 no, yes = split
-                own[label] = no[-1 - len(no) // 100], yes[len(yes) // 100]
+                own[label] = no[-1 - len(no) // 100], yes[len(yes) // 50], yes[len(yes) // 2]
         wide = own[:, 0] < own[:, 1]
         own[~wide | (2 * wide.sum() <= sum(map(bool, cases)))] = np.nan
     return gaps
 
 
 def gap_filled(gaps: Array, test: Summary) -> Iterator[tuple[int, str]]:
-    """The tables whose test values often fall between the classes, where no OOF values do."""
-    inside = ((test.quantiles > gaps[..., :1]) & (test.quantiles < gaps[..., 1:])).mean(axis=2)
-    shares = ratio(inside.sum(axis=1), np.isfinite(gaps[..., 0]).sum(axis=1))
-    # Harder rows fill a confident model's wide gap sooner than a hesitant one's narrow gap.
-    confident = (gaps[..., 1] - gaps[..., 0] > 0.6).any(axis=1)
-    filled = shares > np.where(confident, IN_GAP, IN_GAP / 2) + 1 / np.sqrt(test.rows)
+    """The tables whose test values often fall between the classes, where few OOF values do."""
+    judged, noise = np.isfinite(gaps[..., 0]).sum(axis=1), 1 / np.sqrt(test.rows)
+    above = (test.quantiles[:, :, None, INNER] > gaps[..., None]).mean(axis=3).sum(axis=1)
+    over_no, over_yes, over_median = ratio(above, judged[:, None]).T
+    # Half of any positives should pass their median, unless it is too near 1 to be stable.
+    hesitant = ~(gaps[..., 2] > 0.9).any(axis=1)
+    lacking = hesitant & (over_no > 5 * over_median + 0.03 + noise)
+    filled = lacking | (over_no - over_yes > IN_GAP + noise)
     if filled.all() and len(filled) > 1:  # harder rows for all of them
         return
     for table in np.flatnonzero(filled).tolist():
         yield (
             table,
-            f"are unsure in {shares[table]:.0%} of the rows, while its OOF values split the "
-            "classes perfectly, as when a model was fitted on its own rows",
+            "often fall between the two sides into which its OOF values split the classes "
+            "perfectly, as when a model was fitted on its own rows",
         )
 
 

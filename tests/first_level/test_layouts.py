@@ -225,6 +225,11 @@ def test_numbered_classes_in_text_order(tmp_path, classes):
         reader.read()
     keys = guessed_keys(reader.settings, reader.truth, "id")
     assert keys == {"labels": sorted(labels), "values": "logits"}
+    frame = pd.DataFrame(z[:, np.argsort(labels)][:, :12]).rename_axis("id")
+    for header in (labels, sorted(labels)) if classes == 12 else ():
+        frame.set_axis(header, axis=1).to_csv(tmp_path / "o.csv")
+        reader.settings = ImportedTable(oof=tmp_path / "o.csv", **keys)
+        assert reader.read().oof.values.argmax(1).tolist() == frame.to_numpy().argmax(1).tolist()
 
 
 def test_an_outlier_does_not_make_a_table_the_truth(tmp_path):

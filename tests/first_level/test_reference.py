@@ -65,7 +65,7 @@ def hard(s, p):
 # Each mistake: the tasks that it harms, what it does, and the words of its stop.
 PROBABILISTIC, SIGMOID, WIDE = TASKS[:3], TASKS[:2], TASKS[1:3]
 MISTAKES = {
-    "zeros": (TASKS, lambda s, p: 0 * p, "zero in 100%"),
+    "zeros": (TASKS, lambda s, p: 0 * p, "zero in 100%|same in every row"),
     "holes": (TASKS, holes, "zero in 20%"),
     "sample": (TASKS, lambda s, p: 0 * p + 0.25, "same in every row"),
     "ranks": (TASKS, lambda s, p: rankdata(p, axis=0) / len(p), "ranks"),
@@ -166,7 +166,8 @@ def test_a_table_fitted_on_its_own_rows(task):
     s = Sides(task, tables=2)
     x = s.signal + 2.5 * s.random.normal(size=(2 * ROWS, 2))
     kind = RandomForestClassifier if task == "binary" else RandomForestRegressor
-    forest = kind(20, random_state=0).fit(x[:ROWS], s.y[:ROWS, 0])
+    x = np.c_[x, s.random.normal(size=(2 * ROWS, 4))]
+    forest = kind(20, max_features=2, random_state=0).fit(x[:ROWS], s.y[:ROWS, 0])
     p = forest.predict_proba(x)[:, 1:] if task == "binary" else forest.predict(x)[:, None]
     if task == "regression":  # beside tables that know as little as it does
         s.oof, s.test = np.split(np.array([s.activate(x[:, n, None] / 2.5) for n in (0, 1)]), 2, 1)

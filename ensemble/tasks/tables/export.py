@@ -52,7 +52,8 @@ class TableExport(ExportedModel[TableSpec]):
         spec, tables, files = self.spec, tables or {}, images_by_id(images)
         self._check_given(self.needed_tables, tables, "tables", "FILE")
         about = self._metadata(metadata)
-        ordered = None if ids is None else list(map(str, ids)) or None
+        rows = [] if ids is None else list(map(str, ids))
+        ordered = spec.images_of(rows) or None
         ids = ordered or list(about.ids_with(list(files)) if files else ())
         brought = {
             source.name: self._read(source, tables[source.name], ids, ordered)
@@ -75,7 +76,7 @@ class TableExport(ExportedModel[TableSpec]):
         inputs = self.predictor.gather(labelled, spec.labels, extra)
         with threads() as pool:
             p = self.predictor.predict(inputs, pool.map)
-        return spec.frame(ids, spec.mix(p, values), probabilities)
+        return spec.frame(ids, spec.mix(p, values), probabilities, rows)
 
     def _read(
         self, source: TableSource, table: Any, ids: list[str], ordered: list[str] | None

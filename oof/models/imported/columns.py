@@ -89,13 +89,15 @@ def match_columns(
     given: Sequence[str],
     key: str,
     whole_numbers: bool,
+    in_order: bool = False,
 ) -> Match:
     """`given` is the recipe's list of columns or pattern. Unless `whole_numbers` can be
-    predictions, columns that hold nothing else are taken for the truth."""
+    predictions, columns that hold nothing else are taken for the truth. With `in_order`, columns
+    numbered from the left follow `labels`, even if those are numbers too."""
     if given:
         match = _as_given(sheet, labels, classes, given, key)
     else:
-        match = _guessed(sheet, labels, classes, id_column, key, whole_numbers)
+        match = _guessed(sheet, labels, classes, id_column, key, whole_numbers, in_order)
     return replace(match, inverted=_names_no(match, classes))
 
 
@@ -114,6 +116,7 @@ def _guessed(
     id_column: str | None,
     key: str,
     whole_numbers: bool,
+    in_order: bool,
 ) -> Match:
     skipped = (id_column, fold_column(sheet))
     columns = [c for c in sheet.columns if c not in skipped and not c.startswith(UNNAMED)]
@@ -155,6 +158,9 @@ def _guessed(
         return len(match.labels), bool((varied or soft) & set(match.columns)), predicted, not true
 
     best = [match for match in usable if standing(match) == max(map(standing, usable))]
+    if len(best) == 2 and set(best[0].columns) == set(best[1].columns):  # by name, and by number
+        counted = filter(set(best[1].columns).__contains__, columns)
+        best = [best[(in_order or sheet.numbered) and tuple(counted) == best[1].columns]]
     spare = soft - set(best[0].columns) if len(best[0].labels) < len(labels) else set()
     if len(best) > 1 or spare:
         rivals = some([match.columns[0] for match in best] + sorted(spare))

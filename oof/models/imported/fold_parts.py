@@ -12,6 +12,7 @@ from oof.data.arrays import ArraySheet
 from oof.data.fold_column import fold_column
 from oof.data.names import encode
 from oof.data.sheet import Sheet
+from oof.models.imported.columns import spellings
 
 FOLD_MARK = re.compile(r"[-_. ]?(?:k?fold|(?<![a-z])f)[-_ ]?(\d+)", re.IGNORECASE)
 NUMBER_MARK = re.compile(r"[-_. ]?(\d+)$")
@@ -32,14 +33,18 @@ def fold_parts(
 
     columns = [c for c in sheet.columns if c not in (id_column, folds, *labels, *classes)]
     parts = _by_mark(columns, FOLD_MARK)
-    if len(labels) == 1 and not parts:  # two numbered columns may be a binary target's classes
-        numbered = _by_mark(columns, NUMBER_MARK)
-        parts = numbered if len(numbered) > max(len(classes), 1) else []
-    # Any other numbers may be the user's own average, which then wins.
-    marked = {column for part in parts for column in part.values()}
-    others = [c for c in sheet.columns if c not in marked and c not in (id_column, folds)]
-    if not parts or any(sheet.cells(column).dtype.is_float() for column in others):
+    numbered = len(labels) == 1 and not parts
+    if numbered:  # two such columns may be a binary target's classes
+        parts = _by_mark(columns, NUMBER_MARK)
+        parts = parts if len(parts) > max(len(classes), 1) else []
+    if not parts:
         return [sheet]
+    marked = {column for part in parts for column in part.values()}
+    rest = [cells for cells in sheet.frame if cells.name not in marked]
+    # The user's own average wins, but not the sample's placeholder.
+    others = [c.name for c in rest if c.name != id_column and (numbered or c.n_unique() > 2)]
+    if spellings(labels, classes, others):
+        return [replace(sheet, frame=pl.DataFrame(rest))]
     ids = {id_column: sheet.cells(id_column)} if id_column else {}
     frames = (ids | {name: sheet.cells(column) for name, column in part.items()} for part in parts)
     return [replace(sheet, frame=pl.DataFrame(frame)) for frame in frames]

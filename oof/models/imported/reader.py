@@ -202,7 +202,9 @@ class TableReader:
     ) -> Match:
         whole = test or not self.truth.target.probabilistic or self.settings.values is not None
         key, classes = "test_columns" if test else "columns", self.truth.classes
-        match = match_columns(sheet, labels, classes, id_column, given, key, whole)
+        match = match_columns(
+            sheet, labels, classes, id_column, given, key, whole, bool(self.settings.labels)
+        )
         if not self._stated_classes:
             return match
         # The one column, or the second of two, is taken for the positive class by default.
