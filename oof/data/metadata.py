@@ -124,7 +124,7 @@ class Metadata:
     def strata(self, name: str, ids: Sequence[str]) -> Array:
         """Tenths of a numeric column, or the values of any other."""
         sheet = self.column(name, ids)
-        codes = encode(sheet.text(name))
+        codes = encode(respelt(sheet.text(name)))
         if sheet.is_numeric(name) and codes.max() >= 10:
             return quantile_bins(sheet.numbers([name])[:, 0])
         return codes[:, None] == np.argsort(-np.bincount(codes), kind="stable")[:1000]
