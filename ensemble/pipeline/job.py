@@ -17,12 +17,13 @@ from ensemble.pipeline.reading import DataReader
 from ensemble.pipeline.recipe import Recipe
 from ensemble.pipeline.task import Task
 from ensemble.selection.board import Board
-from ensemble.selection.judge import Judge, Trial
+from ensemble.selection.selector import Selector, Trial
 from ensemble.submissions.sample import Sample
 from oof.arrays import Array
 from oof.data.names import locate
 from oof.errors import OutfoldError, some, suggest
 from oof.metrics import Metric, Resampler, Scores
+from oof.metrics.base import rows_of
 from oof.store import Stage
 
 BOARD, DECISION, HELD_OUT = "board.json", "decision.json", "held_out.npy"
@@ -121,33 +122,33 @@ class Job(ABC):
     def resampler(self) -> Resampler:
         return Resampler(self.shared.folds, self.shared.groups)
 
-    def judge(
+    def select(
         self,
         candidates: Mapping[str, Array],
-        loss: Metric | None,
         rules: Mapping[str, Callable[..., Sequence[Any]]],
         meeting: str | None = None,
     ) -> tuple[Board, Trial]:
-        status, y, name = self.shared.status, self.scored_truth, self.metric_name
         with self.workers.local() as pool:
-            return Judge(
+            return Selector(
                 candidates,
-                status,
-                y,
+                self.shared.status,
+                self.scored_truth,
+                self.shared.truth.cell_weights,
                 self.resampler,
-                name,
+                self.metric_name,
                 self.metric,
-                loss,
-                rules,
-                pool.map,
-                meeting,
+                losses={},
+                rules=rules,
+                each=pool.map,
+                meeting=meeting,
             ).verdict(self.recipe.stack.choose)
 
     def rescored(self, ids: list[str], groups: Array | None) -> Scores:
         """The chosen candidate's cross-fitted score on some of the shared rows."""
         rows = locate(ids, self.shared.truth.ids)
         resampler = Resampler(np.zeros(len(ids), np.intp), groups)
-        return self.metric.resampled(self.scored_truth[rows], self.held_out()[rows], resampler)
+        y, weights = self.scored_truth[rows], rows_of(self.shared.truth.cell_weights, rows)
+        return self.metric.resampled(y, self.held_out()[rows], resampler, weights)
 
     def save_verdict(self, out: Path, board: Board, decision: BaseModel, held_out: Array) -> None:
         (out / BOARD).write_text(board.model_dump_json(indent=1), encoding="utf-8")

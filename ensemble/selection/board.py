@@ -2,14 +2,17 @@
 
 import math
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
-from ensemble.selection.ladder import Step
 from oof.errors import OutfoldError, suggest
 from oof.metrics import Scores
 from oof.terminal import WIDTH, figure, table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Entry(BaseModel):
@@ -37,6 +40,11 @@ class Entry(BaseModel):
         names = ("score", "low", "high", "gain", "gain_low", "gain_high")
         return cls.model_validate({"name": name, **dict(zip(names, figures, strict=True)), **more})
 
+    @property
+    def shown_gain(self) -> str:
+        margin = figure((self.gain_high - self.gain_low) / 2, like=self.score)
+        return f"{figure(self.gain, '+', self.score)} ± {margin}"
+
 
 class Board(BaseModel):
     metric: str
@@ -58,6 +66,17 @@ class Board(BaseModel):
         score, low, high = map(figure, self.expected)
         return f"{self.chosen.name}, {self.metric} {score} ({low} to {high})"
 
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each entry, by its name."""
+        import pandas as pd
+
+        rows = [entry.model_dump(exclude={"expected"}) for entry in self.entries]
+        return pd.DataFrame(rows).set_index("name")
+
+    def _repr_html_(self) -> str:
+        shown = ["chosen", "score", "low", "high", "gain", "gain_low", "gain_high", "status"]
+        return self.to_frame()[shown].rename_axis(self.metric).to_html(float_format=figure)
+
     def __str__(self) -> str:
         rows = (
             (
@@ -65,7 +84,7 @@ class Board(BaseModel):
                 e.name,
                 figure(e.score),
                 f"{figure(e.low)} to {figure(e.high)}",
-                f"{figure(e.gain, '+')} ± {figure((e.gain_high - e.gain_low) / 2)}",
+                e.shown_gain,
                 e.status,
             )
             for e in self.entries
@@ -88,15 +107,3 @@ class Board(BaseModel):
 def check_choice(choose: str, names: Sequence[str]) -> None:
     if choose != "auto" and choose not in names:
         raise OutfoldError(f"{choose!r} is not on the board; {suggest(choose, ['auto', *names])}")
-
-
-def reasons(steps: Sequence[Step], winner: str) -> Mapping[str, str]:
-    """A sentence for each challenger; the winner's tells of its win and of all later contests."""
-    told = {
-        step.challenger: f"{step.challenger} {'beats' if step.moved else 'does not beat'} "
-        f"{step.holder}: {step.why}"
-        for step in steps
-    }
-    telling = (step for step in steps if step.moved or not step.tied)
-    own = [told[s.challenger] for s in telling if winner in (s.holder, s.challenger)]
-    return told | {winner: "; ".join(own) or "no other candidate scores differently"}

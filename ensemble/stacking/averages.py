@@ -4,21 +4,35 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ensemble.stacking.inputs import by_chunks, sample_of
+from ensemble.stacking.units import Transformed
 from oof.arrays import Array
 from oof.targets import Target
 
 KNOTS = np.linspace(0, 1, 129)
-KNOT_ROWS = 8192
+KNOT_ROWS, KNOT_CELLS = 8192, 4_000_000
 MOST_PICKS, PATIENCE = 16, 2
+SHORTLIST = 8  # after two picks, only the tables that came closest are tried
 
 
-def logit_mean(values: Array, target: Target) -> Array:
-    return target.activate(sum(map(target.link, values), np.zeros_like(values[0])) / len(values))
+def logit_mean(values: Array, target: Target, transformed: Transformed) -> Array:
+    """Of values, the mean on the scale that the models learn on."""
+
+    def average(some: Array) -> Array:
+        logits = target.link(transformed.forward(some))
+        return transformed.inverse(target.activate(logits.mean(axis=0)))
+
+    return by_chunks(average, values)
+
+
+def weighted_mean(values: Array, weights: Array) -> Array:
+    return by_chunks(lambda some: np.tensordot(weights, some, 1), values)
 
 
 def rank_knots(values: Array) -> Array:
     """The quantiles of each table, and last of their mean: (tables + 1, labels, knots)."""
-    sample = values[:, :: max(values.shape[1] // KNOT_ROWS, 1)]
+    most = int(np.clip(KNOT_CELLS // values[:, 0].size, 1000, KNOT_ROWS))
+    sample = values[:, sample_of(np.arange(values.shape[1]), most)]
     ordered = np.sort(np.vstack([sample, sample.mean(axis=0)[None]]).transpose(0, 2, 1))
     return ordered[..., np.round(KNOTS * (sample.shape[1] - 1)).astype(int)]
 
@@ -26,29 +40,35 @@ def rank_knots(values: Array) -> Array:
 def rank_mean(values: Array, knots: Array, target: Target) -> Array:
     """Rank against stored quantiles, so that one row can be ranked. The mean rank is mapped to
     the mean table's scale, which keeps its order and makes it usable as a probability."""
-    columns = []
-    for label in range(values.shape[2]):
-        ranks = sum(map(_ranks, values[:, :, label], knots[:-1, label]), np.float64(0))
-        columns.append(np.interp(ranks / len(values), KNOTS, knots[-1, label]))
-    return target.normalise(np.column_stack(columns).astype(np.float32))
+    made = np.empty_like(values[0])
+    for start in range(0, values.shape[2], 64):  # reading one column at a time is slow
+        block = np.ascontiguousarray(values[:, :, start : start + 64].transpose(2, 0, 1))
+        for label, columns in enumerate(block, start):
+            ranks = sum(map(_ranks, columns, knots[:-1, label]), np.float64(0))
+            columns[0] = np.interp(ranks / len(values), KNOTS, knots[-1, label])
+        made[:, start : start + 64] = block[:, 0].T
+    return by_chunks(target.normalise, made)
 
 
 def _ranks(values: Array, knots: Array) -> Array:
-    distinct, which = np.unique(knots, return_inverse=True)
-    return np.interp(values, distinct, np.bincount(which, KNOTS) / np.bincount(which))
+    """Equal knots share their mean rank."""
+    first, last = np.searchsorted(knots, knots), np.searchsorted(knots, knots, "right") - 1
+    return np.interp(values, knots, (KNOTS[first] + KNOTS[last]) / 2)
 
 
 def hill_climb(values: Array, merit: Callable[[Array], float]) -> Array:
     """Weights from adding, again and again, the table that helps most (Caruana et al., 2004)."""
     picks, total = np.zeros(len(values), np.float32), np.zeros_like(values[0])
-    best, best_merit = np.ones_like(picks), -np.inf
-    for count in range(1, MOST_PICKS + 1):
-        merits = [merit((total + table) / count) for table in values]
-        pick = int(np.argmax(merits))
-        picks[pick] += 1
-        total += values[pick]
-        if merits[pick] > best_merit:
-            best, best_merit = picks.copy(), merits[pick]
+    best, best_merit, tried = np.ones_like(picks), -np.inf, np.arange(len(values))
+    for count in range(1, MOST_PICKS + 1 if len(values) > 1 else 1):
+        merits = np.array([merit((total + values[table]) / count) for table in tried])
+        ranked = tried[np.argsort(-merits, kind="stable")]
+        picks[ranked[0]] += 1
+        total += values[ranked[0]]
+        if count == 2:
+            tried = np.union1d(ranked[:SHORTLIST], np.flatnonzero(picks))
+        if merits.max() > best_merit:
+            best, best_merit = picks.copy(), merits.max()
         elif count >= best.sum() + PATIENCE:
             break
     return best / best.sum()

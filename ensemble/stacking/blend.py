@@ -1,21 +1,20 @@
-"""The calibrated blend: a weighted sum of the tables' logits, and a bias.
+"""A weighted sum of the tables' logits, and a bias, fitted by Newton's method.
 
-All labels share non-negative table weights. Each label may depart from them as far as its own
-rows justify, so a rare label keeps the shared weights.
+All labels share non-negative table weights. Each label may depart from them as far as the rows
+support, so a rare label keeps the shared weights.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from ensemble.stacking.prior import Prior, redundancy
 from oof.arrays import Array
-from oof.targets import Target
+from oof.learners.objective import Objective
 
-# Prior standard deviations: of a label's departure in one weight and in all weights together,
-# of its bias, and of a shared weight around an equal share.
-WEIGHT_SPREAD, SCALE_SPREAD, BIAS_SPREAD, SHARED_SPREAD = 0.07, 0.1, 1.0, 0.5
-MOST_STEPS = 30
-TOLERANCE = 1e-6  # of the loss per row
+FIRST_STEPS, MOST_STEPS = 2, 30  # before and after the prior's spreads are chosen
+TOLERANCE = 1e-5  # of the loss
+CHUNK_CELLS = 200_000  # so that temporary arrays stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -29,64 +28,99 @@ class Blend:
         summed = (weights[:, None, :-1] @ logits)[:, 0] + weights[:, -1:]
         return np.ascontiguousarray(summed.T)
 
+    @property
+    def departures(self) -> Array:
+        return self.weights - np.append(self.shared, 0)
 
-def fit_blend(logits: Array, y: Array, target: Target) -> Blend:
-    """Newton's method, with the step halved until the penalised loss falls."""
-    labels, tables, rows = logits.shape
-    equal = np.full(tables, 1 / tables)
-    prior = np.diag(np.append(np.full(tables, WEIGHT_SPREAD), BIAS_SPREAD) ** 2)
-    prior[:-1, :-1] += (SCALE_SPREAD / tables) ** 2
-    penalty = np.linalg.inv(prior)
-    cells = 1 if target.activation == "softmax" else labels  # Target.loss averages over these
+    def towards(self, other: "Blend", share: float) -> "Blend":
+        return Blend(
+            self.shared + share * (other.shared - self.shared),
+            self.weights + share * (other.weights - self.weights),
+        )
+
+    def of_tables(self, kept: Array) -> "Blend":
+        return Blend(self.shared[kept], self.weights[:, np.append(kept, True)])
+
+
+def fit_blend(
+    logits: Array, objective: Objective, centre: Array, groups: Array | None = None
+) -> tuple[Blend, Prior]:
+    """`centre` holds the shared weights that are likeliest before any row is seen."""
+    start = Blend(centre, np.tile(np.append(centre, 0), (len(logits), 1)))
+    rough = improve(start, logits, objective, Prior(centre), FIRST_STEPS)
+    p = objective.target.activate(rough(logits))
+    hessian, slope = _derivatives(logits, objective, p)
+    prior = Prior(centre, redundancy=redundancy(objective.slope(p), groups))
+    prior = prior.likeliest(hessian, np.einsum("lij,lj->li", hessian, rough.departures) - slope)
+    return improve(rough, logits, objective, prior), prior
+
+
+def improve(
+    blend: Blend, logits: Array, objective: Objective, prior: Prior, steps: int = MOST_STEPS
+) -> Blend:
+    """Each step is halved until the penalised loss falls by a fair share of what it promises."""
+
+    def cost(blend: Blend) -> float:
+        return prior.cost(blend.shared, blend.departures)
 
     def evaluate(blend: Blend) -> tuple[float, Array]:
-        p = target.activate(blend(logits))
-        departure = blend.weights - np.append(blend.shared, 0)
-        cost = np.sum(departure @ penalty * departure)
-        cost += np.sum(np.square(blend.shared - equal)) / SHARED_SPREAD**2
-        return cells * target.loss(y, p).sum(dtype=float) + cost / 2, p
+        p = objective.target.activate(blend(logits))
+        return objective.loss(p) + cost(blend), p
 
-    blend = Blend(equal, np.tile(np.append(equal, 0), (labels, 1)))
     loss, p = evaluate(blend)
-    for _ in range(MOST_STEPS):
-        goal = _newton_goal(blend, logits, p - y, target.curvature(p), penalty)
-        for step in 0.5 ** np.arange(12):
-            trial = Blend(
-                blend.shared + step * (goal.shared - blend.shared),
-                blend.weights + step * (goal.weights - blend.weights),
-            )
-            trial_loss, trial_p = evaluate(trial)
-            if trial_loss < loss + TOLERANCE * rows:
+    for _ in range(steps):
+        hessian, slope = _derivatives(logits, objective, p)
+        goal = _newton_goal(blend, hessian, slope, prior)
+        promised = np.sum(slope * (blend.weights - goal.weights))
+        promised += (cost(blend) - cost(blend.towards(goal, 1e-4))) / 1e-4
+        if promised < TOLERANCE * loss:
+            break
+        for share in 0.5 ** np.arange(10):
+            trial = blend.towards(goal, share)
+            trial_loss, p = evaluate(trial)
+            if loss - trial_loss > share * promised / 5:
                 break
         else:
             break
-        gain = loss - trial_loss
-        blend, loss, p = trial, trial_loss, trial_p
-        if gain < TOLERANCE * rows * cells:
+        blend, gain, loss = trial, loss - trial_loss, trial_loss
+        if gain < TOLERANCE * loss:
             break
     return blend
 
 
-def _newton_goal(
-    blend: Blend, logits: Array, error: Array, curvature: Array, penalty: Array
-) -> Blend:
+def _derivatives(logits: Array, objective: Objective, p: Array) -> tuple[Array, Array]:
+    """The loss's second and first derivatives by each label's weights."""
+    labels, tables, rows = logits.shape
+    error, curvature = objective.slope(p).T, objective.curvature(p).T
+    hessian, slope = np.empty((labels, tables + 1, tables + 1)), np.empty((labels, tables + 1))
+    # Tables of precise values differ too little for single precision.
+    kind = np.float32 if objective.target.probabilistic else np.float64
+    step = max(CHUNK_CELLS // ((tables + 1) * rows), 1)
+    buffer = np.ones((step, tables + 1, rows), kind)
+    for some in (slice(start, start + step) for start in range(0, labels, step)):
+        x = buffer[: len(logits[some])]
+        x[:, :-1] = logits[some]
+        hessian[some] = (x * curvature[some, None].copy()) @ x.transpose(0, 2, 1)
+        slope[some] = (x @ error[some, :, None].astype(kind, order="C"))[..., 0]
+    return hessian, slope
+
+
+def _newton_goal(blend: Blend, hessian: Array, slope: Array, prior: Prior) -> Blend:
     """The minimum of the quadratic model. Each label's weights are eliminated in closed form,
     which leaves a small non-negative problem in the shared ones."""
-    from scipy.optimize import nnls
-
-    labels, tables, rows = logits.shape
-    hessian, slope = np.empty((labels, tables + 1, tables + 1)), np.empty((labels, tables + 1))
-    x = np.ones((tables + 1, rows), np.float32)
-    for label, (g, h) in enumerate(zip(error.T.copy(), curvature.T.copy(), strict=True)):
-        x[:-1] = logits[label]
-        hessian[label], slope[label] = (x * h) @ x.T, x @ g
+    penalty = prior.departure_precision
     pull = np.einsum("lij,lj->li", hessian, blend.weights) - slope
     inverse = np.linalg.inv(hessian + penalty)
-
-    matrix = (penalty - penalty @ inverse @ penalty).sum(axis=0)[:-1, :-1]
+    matrix = (penalty @ (inverse @ hessian).sum(axis=0))[:-1, :-1] + prior.shared_precision
     vector = (penalty @ np.einsum("lij,lj->i", inverse, pull))[:-1]
-    values, axes = np.linalg.eigh(matrix)
-    root = np.sqrt(np.maximum(values, 0) + SHARED_SPREAD**-2)
-    vector += SHARED_SPREAD**-2 / tables
-    shared = nnls((axes * root).T, axes.T @ vector / root, maxiter=50 * tables)[0]
+    shared = least_non_negative(matrix, vector + prior.shared_precision @ prior.centre)
     return Blend(shared, np.einsum("lij,lj->li", inverse, pull + penalty @ np.append(shared, 0)))
+
+
+def least_non_negative(matrix: Array, vector: Array) -> Array:
+    """The x >= 0 with the least x'Mx / 2 - v'x."""
+    from scipy.optimize import nnls
+
+    values, axes = np.linalg.eigh(matrix)
+    root = np.sqrt(np.maximum(values, 1e-12 * values[-1]))
+    return nnls((axes * root).T, axes.T @ vector / root, maxiter=50 * len(vector))[0]

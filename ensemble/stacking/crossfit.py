@@ -2,107 +2,166 @@
 
 import importlib
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ensemble.decisions.goal import Goal
-from ensemble.decisions.rules import splits
-from ensemble.stacking.averages import hill_climb, rank_knots
-from ensemble.stacking.basis import Basis
-from ensemble.stacking.inputs import Inputs
-from ensemble.stacking.stack import Stack, averages, bagged, blended, learnt, merge_inputs
+from ensemble.stacking.averages import hill_climb, rank_knots, weighted_mean
+from ensemble.stacking.calibrated import CalibratedBlend
+from ensemble.stacking.capacity import fit_to_size, validation_parts
+from ensemble.stacking.inputs import Inputs, sample_of
+from ensemble.stacking.screening import needs_trial, too_few_rows, trial_survivors
+from ensemble.stacking.stack import AVERAGES, Stack, bagged, corrected, merge_inputs
+from ensemble.stacking.units import Transformed
 from oof import progress
 from oof.arrays import Array
+from oof.folds.splits import Split
 from oof.learners import Learner
+from oof.learners.objective import Objective
+from oof.metrics.base import rows_of
+from oof.targets import Truth
 
-HILL_ROWS = 20_000  # a handful of weights gains nothing from more
+HILL_CELLS, HILL_ROWS = 150_000, 500  # a handful of weights gains nothing from more
+RELATED_ROWS = 5000
 _IMPORTING = threading.Lock()
 
 
 @dataclass(frozen=True)
 class _Work:
-    """The tasks, which may run on another machine. `rows` are the rows to learn from."""
+    """The tasks, which may run on another machine."""
 
     inputs: Inputs
-    y: Array
+    objective: Objective
+    cell_weights: Array | None
+    groups: Array | None
     goal: Goal
-    seeds: int
+    transformed: Transformed
+    seeds: range
 
-    def weigh(self, rows: Array | slice) -> tuple[Basis, Array]:
+    def blend(self, split: Split, values: Array | None = None) -> CalibratedBlend:
         _import("scipy.optimize")
-        values, y = self.inputs.values[:, rows], self.y[rows]
-        some = slice(None, None, -(-len(y) // HILL_ROWS))
-        sample = np.ascontiguousarray(values[:, some])
-        merit = self.goal.merit(np.ascontiguousarray(y[some]), sample.mean(axis=0))
-        return Basis.fit(values, y, self.goal.target), hill_climb(sample, merit)
+        values = self.inputs.values if values is None else values
+        rows = np.flatnonzero(split.train)
+        return CalibratedBlend.fit(values, self.objective, rows, self.groups, self.transformed)
 
-    def learn(self, rows: Array | slice, basis: Basis, learner: Learner) -> Any:
-        """The models if they saw all rows, or else their correction of the other rows."""
+    def climb(self, split: Split) -> Array:
+        y = self.objective.y
+        rows = sample_of(np.flatnonzero(split.train), max(HILL_CELLS // y.shape[1], HILL_ROWS))
+        sample = np.ascontiguousarray(self.inputs.values[:, rows])
+        merit = self.goal.merit(y[rows], sample.mean(axis=0), rows_of(self.cell_weights, rows))
+        return hill_climb(sample, merit)
+
+    def relate(self, split: Split, blend: CalibratedBlend) -> CalibratedBlend:
+        rows = sample_of(np.flatnonzero(split.train), RELATED_ROWS)
+        return blend.with_related(self.inputs.values[:, rows])
+
+    def learn(self, split: Split, blend: CalibratedBlend, learner: Learner) -> Any:
+        """The models if they saw all rows, or else their correction of the scored rows."""
         _import(*learner.libraries)
-        features = basis.features(self.inputs.take(rows), self.goal.target)
-        y = basis.standardise(self.y[rows])
-        models = [learner.fit(features, y, seed) for seed in range(self.seeds)]
-        if isinstance(rows, slice):
+        objective = self.objective.take(split.train)
+        features = blend.features(self.inputs.take(split.train))
+        features = replace(features, weights=objective.weights, absolute=objective.absolute)
+        parts = validation_parts(len(split.train), self.groups, self.seeds[0])[split.train]
+        models = fit_to_size(learner, features, blend.standardise(objective.y), parts, self.seeds)
+        if split.fold is None:
             return models
-        return bagged(learner, models, basis.features(self.inputs.take(~rows), self.goal.target))
+        return bagged(learner, models, blend.features(self.inputs.take(split.scored)))
+
+    def held_out(
+        self, split: Split, blend: CalibratedBlend, hill: Array, corrections: Mapping[str, Array]
+    ) -> dict[str, Array]:
+        held = self.inputs.take(split.scored)
+        made = {"hill_climb": weighted_mean(held.values, hill)}
+        if not corrections:
+            return made | {"blend": blend.predict(held.values)}
+        return made | corrected(blend, blend.features(held), corrections)
 
 
 def cross_fit(
     inputs: Inputs,
-    y: Array,
+    truth: Truth,
     folds: Array,
+    groups: Array | None,
     goal: Goal,
     learners: Mapping[str, Learner],
     pool: Executor,
-    seeds: int = 1,
+    seeds: range = range(1),
     foreign: int = 0,
+    optional: bool = False,
 ) -> tuple[Stack, dict[str, Array]]:
     """The stack fitted on all rows, and each combination's out-of-fold predictions.
 
-    The last `foreign` tables were made on other folds.
+    The last `foreign` tables were made on other folds. If the learners are `optional`, those
+    that cannot matter are left out.
     """
+    if optional and too_few_rows(truth.y, goal.target, inputs.extra):
+        learners = {}
     _import("scipy.optimize", *(name for each in learners.values() for name in each.libraries))
-    target, count = goal.target, len(inputs.values) - foreign
-    own, parts = inputs.take(slice(None), slice(count)), splits(folds)
-    work, knots = _Work(own, y, goal, seeds), rank_knots(own.values)
+    count, weights = len(inputs.values) - foreign, truth.cell_weights
+    own = inputs.take(slice(None), slice(count))
+    objective = Objective.of(goal.target, truth.y, weights, goal.wants_median)
+    transformed = Transformed.of(goal.transform, own.values, objective)
+    work = _Work(own, objective, weights, groups, goal, transformed, seeds)
+    splits = [Split.all_rows(len(folds)), *(Split.holding_out(k, folds) for k in np.unique(folds))]
 
-    plain = pool.submit(averages, own.values, knots, target)
-    bases, hills = zip(*pool.map(work.weigh, parts), strict=True)
-    tasks = {
-        (part, name): pool.submit(work.learn, parts[part], bases[part], learner)
-        for name, learner in learners.items()
-        for part in range(len(parts))
-    }
-    results = {key: task.result() for key, task in progress.bar(tasks.items(), "stackers")}
+    climbs, blends = pool.map(work.climb, splits), list(pool.map(work.blend, splits))
+    hills = list(climbs)
+    if learners:
+        blends = list(pool.map(work.relate, splits, blends))
+    learnt = _learn(work, splits, blends, learners, pool, optional and needs_trial(truth.y))
+    kept, knots = {name: learners[name] for name in learnt[0]}, rank_knots(own.values)
+    stack = Stack(
+        goal.target, transformed, count, inputs.filled, knots, hills[0], blends[0], kept, learnt[0]
+    )
 
-    def held_out(fold: int) -> dict[str, Array]:
-        held, basis = own.take(folds == fold), bases[1 + fold]
-        corrections = {name: results[1 + fold, name] for name in learners}
-        made = learnt(basis, basis.features(held, target), corrections)
-        return {"hill_climb": np.tensordot(hills[1 + fold], held.values, 1), **made}
-
-    by_fold = [held_out(fold) for fold in range(len(parts) - 1)]
-    oof = plain.result()
-    oof |= {name: _in_row_order((made[name] for made in by_fold), folds) for name in by_fold[0]}
-    merge = None
+    oof = {name: stack.average(name, own.values) for name in AVERAGES}
+    for split, *fitted in list(zip(splits, blends, hills, learnt, strict=True))[1:]:
+        for name, p in work.held_out(split, *fitted).items():
+            oof.setdefault(name, np.empty_like(own.values[0]))[split.scored] = p
     if foreign:
-        joined = merge_inputs(oof, inputs, count)
-        merge, *merges = (Basis.fit(joined.values[:, rows], y[rows], target) for rows in parts)
-        merged = (blended(m, joined.take(folds == fold), target) for fold, m in enumerate(merges))
-        oof["merged"] = _in_row_order(merged, folds)
-    models = {name: results[0, name] for name in learners}
-    return Stack(target, count, knots, hills[0], bases[0], learners, models, merge), oof
+        joined = merge_inputs(oof, inputs.values[count:])
+        merge, *merges = pool.map(partial(work.blend, values=joined), splits)
+        stack, oof["merged"] = replace(stack, merge=merge), np.empty_like(own.values[0])
+        for split, each in zip(splits[1:], merges, strict=True):
+            oof["merged"][split.scored] = each.predict(joined[:, split.scored])
+    return stack, oof
 
 
-def _in_row_order(by_fold: Iterable[Array], folds: Array) -> Array:
-    joined = np.concatenate(list(by_fold))
-    ordered = np.empty_like(joined)
-    ordered[np.argsort(folds, kind="stable")] = joined
-    return ordered
+def _learn(
+    work: _Work,
+    splits: list[Split],
+    blends: list[CalibratedBlend],
+    learners: Mapping[str, Learner],
+    pool: Executor,
+    on_trial: bool,
+) -> list[dict[str, Any]]:
+    """For each split, what each learner made. A trial keeps those that help on the first fold."""
+    tasks = {}
+
+    def start(at: int, name: str) -> Any:
+        if (at, name) not in tasks:
+            tasks[at, name] = pool.submit(work.learn, splits[at], blends[at], learners[name])
+        return tasks[at, name]
+
+    names = list(learners)
+    if on_trial and names:
+        trials = {name: start(1, name) for name in names}
+        scored, blend = splits[1].scored, blends[1]
+        objective = work.objective.take(scored)
+        names = trial_survivors(
+            replace(objective, y=blend.standardise(objective.y)),
+            blend.features(work.inputs.take(scored)).blend,
+            {name: trial.result() for name, trial in trials.items()},
+        )
+    waiting = [start(at, name) for name in names for at in range(len(splits))]
+    for task in progress.bar(waiting, "stackers") if waiting else ():
+        task.result()
+    return [{name: tasks[at, name].result() for name in names} for at in range(len(splits))]
 
 
 def _import(*libraries: str) -> None:

@@ -1,6 +1,6 @@
 """Aligned tables, as the second level takes them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +9,14 @@ from oof.arrays import Array
 from oof.errors import OutfoldError, some
 from oof.targets import Target
 
+CHUNK_CELLS = 1_000_000
+
 
 @dataclass(frozen=True)
 class Inputs:
     values: Array  # (tables, rows, labels)
     extra: Array  # (rows, columns) of metadata
+    filled: tuple[int, ...] = ()  # the tables that borrow some labels from the others
 
     def take(self, rows: Array | slice, tables: slice = slice(None)) -> "Inputs":
         return Inputs(self.values[tables, rows], self.extra[rows])
@@ -46,4 +49,22 @@ def gather(
             raise OutfoldError(f"no stacked table predicts {some(missing)}; add one that does")
         np.copyto(values, values[lenders].sum(axis=0) / counts, where=~covered)
     extra = np.zeros((rows, 0), np.float32) if extra is None else extra
-    return Inputs(target.normalise(values), extra)
+    for table in values:
+        table[:] = by_chunks(target.normalise, table)
+    return Inputs(values, extra, tuple(np.flatnonzero(~covered.all(axis=(1, 2))).tolist()))
+
+
+def by_chunks(function: Callable[[Array], Array], values: Array) -> Array:
+    """A function from (..., rows, labels) to (rows, labels), on a few rows at a time."""
+    made = np.empty(values.shape[-2:], np.float32)
+    step = max(CHUNK_CELLS * len(made) // max(values.size, 1), 64)
+    for start in range(0, len(made), step):
+        made[start : start + step] = function(values[..., start : start + step, :])
+    return made
+
+
+def sample_of(rows: Array, most: int) -> Array:
+    """At most so many of these row numbers, in order. A stride could follow the classes."""
+    if len(rows) <= most:
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))

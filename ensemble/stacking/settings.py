@@ -53,6 +53,10 @@ class StackSettings(Settings):
             learners[name] = learner
         return learners
 
+    def content(self) -> list[object]:
+        """What a key must hold beside the learners: a setting that is given does not grow."""
+        return [self.seeds, [sorted(each.model_fields_set) for each in self.built().values()]]
+
     def check_table_names(self, names: list[str]) -> None:
         if taken := set(names) & {"auto", *COMBINATIONS, *self.built()}:
             raise OutfoldError(f"the board has its own {some(sorted(taken))}; rename the table")

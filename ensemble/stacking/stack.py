@@ -2,74 +2,106 @@
 
 import json
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ensemble.stacking.averages import logit_mean, rank_mean
-from ensemble.stacking.basis import Basis
+from ensemble.stacking.averages import logit_mean, rank_mean, weighted_mean
+from ensemble.stacking.calibrated import CalibratedBlend
 from ensemble.stacking.inputs import Inputs
+from ensemble.stacking.units import Transformed
 from oof.arrays import Array
 from oof.errors import OutfoldError
 from oof.learners import Features, Learner, describe_learner, make_learner
 from oof.targets import Target
 from oof.threads import Each
 
-AVERAGES = ("mean", "logit_mean", "rank_mean", "hill_climb")
-COMBINATIONS = (*AVERAGES, "blend", "stack", "merged")
+AVERAGES = ("mean", "logit_mean", "rank_mean")
+MIX = "weighted_mix"
+COMBINATIONS = (*AVERAGES, "hill_climb", "blend", "stack", "merged", MIX)
 
 
 @dataclass(frozen=True)
 class Stack:
     target: Target
+    transformed: Transformed
     own: int  # the tables after the first `own` are foreign, and join only `merged`
+    filled: Collection[int]  # as in `Inputs`
     knots: Array
     hill: Array
-    basis: Basis
+    blend: CalibratedBlend
     learners: Mapping[str, Learner]
     models: Mapping[str, list[Any]]  # one for each seed
-    merge: Basis | None
+    merge: CalibratedBlend | None = None
+    mix: Mapping[str, float] = field(default_factory=dict)  # the weights that are not 0
 
-    def predict(self, inputs: Inputs, each: Each = map) -> dict[str, Array]:
-        """Every combination's predictions."""
-        own = inputs.take(slice(None), slice(self.own))
-        plain = each(self._averages, [own.values])
-        fitted = self._fitted(inputs, self.models, each)
-        return {**next(iter(plain)), **fitted}
+    def parts(self, name: str) -> dict[str, float]:
+        """The combinations of which this one is a weighted mean: itself, unless it is the mix."""
+        return dict(self.mix) if name == MIX else {name: 1.0}
 
     def predict_one(self, name: str, inputs: Inputs, each: Each = map) -> Array:
-        """One combination's, without the work that only the others need."""
-        values = inputs.values[: self.own]
-        if name == "mean":
-            return values.mean(axis=0)
-        if name in AVERAGES:
-            return self._averages(values)[name]
-        return self._fitted(inputs, _learners_behind(name, self.models), each)[name]
+        """One combination's predictions, without the work that only the others need."""
+        parts, own = self.parts(name), inputs.take(slice(None), slice(self.own))
+        made = {n: self.average(n, own.values) for n in parts if n in (*AVERAGES, "hill_climb")}
+        if learners := _learners_behind(parts, self.models):
+            features = self.blend.features(own)
+            fitted = each(lambda n: bagged(self.learners[n], self.models[n], features), learners)
+            made |= corrected(self.blend, features, dict(zip(learners, fitted, strict=True)))
+        elif parts.keys() & {"blend", "merged"}:
+            made["blend"] = self.blend.predict(own.values)
+        if self.merge and "merged" in parts:
+            made["merged"] = self.merge.predict(merge_inputs(made, inputs.values[self.own :]))
+        return mixed(made, parts)
 
-    def _averages(self, values: Array) -> dict[str, Array]:
-        climbed = np.tensordot(self.hill, values, 1)
-        return averages(values, self.knots, self.target) | {"hill_climb": climbed}
+    def average(self, name: str, values: Array) -> Array:
+        if name == "logit_mean":
+            return logit_mean(values, self.target, self.transformed)
+        if name == "rank_mean":
+            return rank_mean(values, self.knots, self.target)
+        return values.mean(axis=0) if name == "mean" else weighted_mean(values, self.hill)
 
-    def _fitted(self, inputs: Inputs, learners: Collection[str], each: Each) -> dict[str, Array]:
-        features = self.basis.features(inputs.take(slice(None), slice(self.own)), self.target)
-        corrections = each(lambda n: bagged(self.learners[n], self.models[n], features), learners)
-        made = learnt(self.basis, features, dict(zip(learners, corrections, strict=True)))
-        if self.merge and len(learners) == len(self.models):
-            made["merged"] = blended(self.merge, merge_inputs(made, inputs, self.own), self.target)
-        return made
+    def tables_behind(self, name: str) -> set[int]:
+        """The positions of the tables whose values reach a combination."""
+        needed: set[int] = set()
+        for part in self.parts(name):
+            if part in AVERAGES:
+                needed.update(range(self.own))
+            elif part == "hill_climb":
+                needed.update(np.flatnonzero(self.hill).tolist())
+            else:
+                needed.update(self.blend.tables.tolist())
+            if part == "merged" and self.merge:
+                ours = 1 + bool(self.models)
+                needed.update(self.own + t - ours for t in self.merge.tables.tolist() if t >= ours)
+        return self.with_lenders(needed)
+
+    def with_lenders(self, tables: set[int]) -> set[int]:
+        """These, and all from which they borrow a label."""
+        return tables if tables.isdisjoint(self.filled) else tables | set(range(self.own))
+
+    def only_for(self, name: str) -> "Stack":
+        """Without the learners that this combination does not use."""
+        kept = _learners_behind(self.parts(name), self.models)
+        learners, models = ({n: held[n] for n in kept} for held in (self.learners, self.models))
+        return replace(self, learners=learners, models=models)  # type: ignore[arg-type]
 
     def save(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
-        seeds = {name: len(models) for name, models in self.models.items()}
-        learners = {name: describe_learner(learner) for name, learner in self.learners.items()}
-        about = {"own": self.own, "seeds": seeds, "learners": learners}
+        about = {
+            "own": self.own,
+            "filled": list(self.filled),
+            "transform": asdict(self.transformed),
+            "seeds": {name: len(models) for name, models in self.models.items()},
+            "learners": {name: describe_learner(each) for name, each in self.learners.items()},
+            "mix": self.mix,
+        }
         (folder / "stack.json").write_text(json.dumps(about))
         np.savez(folder / "averages.npz", knots=self.knots, hill=self.hill)
-        np.savez(folder / "blend.npz", **vars(self.basis))
+        self.blend.save(folder / "blend.npz")
         if self.merge:
-            np.savez(folder / "merge.npz", **vars(self.merge))
+            self.merge.save(folder / "merge.npz")
         for name in self.learners:
             for seed, model in enumerate(self.models[name]):
                 (folder / f"{name}-{seed}").mkdir(exist_ok=True)
@@ -77,37 +109,38 @@ class Stack:
 
     @classmethod
     def load(cls, folder: Path, target: Target, chosen: str) -> "Stack":
-        """With only the learners that `chosen` needs, since their libraries are slow to import."""
+        """With only the learners that `chosen` needs, since their libraries are slow to import.
+        Format 1 has only the keys `own` and `seeds`."""
         about = json.loads((folder / "stack.json").read_bytes())
-        arrays = {file.stem: dict(np.load(file)) for file in folder.glob("*.npz")}
-        learners = {}
-        for name in _learners_behind(chosen, about["seeds"]):
-            which, settings = about.get("learners", {}).get(name, (name, {}))  # format 1 has none
+        own, mix, learners = about["own"], about.get("mix", {}), {}
+        for name in _learners_behind(mix if mix and chosen == MIX else [chosen], about["seeds"]):
+            which, settings = about.get("learners", {}).get(name, (name, {}))
             learners[name] = make_learner(which, {which: settings})[1]
         models = {
             name: [learner.load(folder / f"{name}-{seed}") for seed in range(about["seeds"][name])]
             for name, learner in learners.items()
         }
-        merge = Basis(**arrays["merge"]) if chosen == "merged" else None
-        knots, hill = arrays["averages"]["knots"], arrays["averages"]["hill"]
-        basis = Basis(**arrays["blend"])
-        return cls(target, about["own"], knots, hill, basis, learners, models, merge)
+        transformed = Transformed(**about.get("transform", {}))
+        blend, merge = (
+            CalibratedBlend.load(file, target, transformed) if file.exists() else None
+            for file in (folder / "blend.npz", folder / "merge.npz")
+        )
+        assert blend
+        with np.load(folder / "averages.npz") as saved:
+            knots, hill = saved["knots"], saved["hill"]
+        filled = about.get("filled", range(own + (len(merge.tables) if merge else 0)))
+        return cls(
+            target, transformed, own, filled, knots, hill, blend, learners, models, merge, mix
+        )
 
 
-def _learners_behind(combination: str, learners: Collection[str]) -> list[str]:
-    return [name for name in learners if combination in (name, "stack", "merged")]
+def _learners_behind(combinations: Collection[str], learners: Collection[str]) -> list[str]:
+    return [name for name in learners if not {name, "stack", "merged"}.isdisjoint(combinations)]
 
 
 def combination_names(learners: Collection[str], foreign: int) -> list[str]:
-    return [*AVERAGES, "blend", *learners, *["stack"] * bool(learners), *["merged"] * bool(foreign)]
-
-
-def averages(values: Array, knots: Array, target: Target) -> dict[str, Array]:
-    return {
-        "mean": values.mean(axis=0),
-        "logit_mean": logit_mean(values, target),
-        "rank_mean": rank_mean(values, knots, target),
-    }
+    learnt = [*learners, "stack"] if learners else []
+    return [*AVERAGES, "hill_climb", "blend", *learnt, *["merged"] * bool(foreign), MIX]
 
 
 def bagged(learner: Learner, models: list[Any], features: Features) -> Array:
@@ -117,18 +150,25 @@ def bagged(learner: Learner, models: list[Any], features: Features) -> Array:
     return correction
 
 
-def learnt(basis: Basis, features: Features, corrections: Mapping[str, Array]) -> dict[str, Array]:
+def corrected(
+    blend: CalibratedBlend, features: Features, corrections: Mapping[str, Array]
+) -> dict[str, Array]:
     """The blend, each learner on top of it, and the learners' average in logits."""
-    added = {"blend": 0, **corrections}
-    if corrections:
-        added["stack"] = np.mean(list(corrections.values()), axis=0)
-    return {name: basis.finish(features.blend + c, features.target) for name, c in added.items()}
+    added = {"blend": 0, **corrections, "stack": np.mean(list(corrections.values()), axis=0)}
+    return {name: blend.finish(features.blend + each) for name, each in added.items()}
 
 
-def blended(basis: Basis, inputs: Inputs, target: Target) -> Array:
-    return basis.finish(basis.features(inputs, target).blend, target)
+def merge_inputs(made: Mapping[str, Array], foreign: Array) -> Array:
+    return np.concatenate([[made[name] for name in ("blend", "stack") if name in made], foreign])
 
 
-def merge_inputs(made: Mapping[str, Array], inputs: Inputs, own: int) -> Inputs:
-    ours = [made[name] for name in ("blend", "stack") if name in made]
-    return Inputs(np.concatenate([ours, inputs.values[own:]]), inputs.extra)
+def mixed(
+    made: Mapping[str, Array], weights: Mapping[str, float], rows: Any = slice(None)
+) -> Array:
+    """As departures from the first part, so that parts that agree are not changed by rounding."""
+    first, *others = weights
+    start = made[first][rows]
+    total = start.astype(np.float32)
+    for name in others:
+        total += weights[name] * (made[name][rows] - start)
+    return total

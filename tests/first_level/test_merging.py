@@ -22,7 +22,7 @@ def test_a_foreign_table_joins_only_the_final_blend(team):
     board = team.board()
     statuses = [board[name]["status"] for name in ("a", "b", "theirs")]
     assert statuses == ["verified", "unverified", "foreign"]
-    assert board["merged"]["chosen"]
+    assert board["weighted_mix"]["why"] == "1.00 merged"
     assert board["merged"]["loss"] < min(board["theirs"]["loss"], board["stack"]["loss"])
     assert team.board("--set", "base.theirs.stack=true")["stack"]["loss"] < board["stack"]["loss"]
     del team.recipe["base"]["theirs"]

@@ -23,7 +23,7 @@ from oof.models.samples import Samples
 from oof.store import Stage
 from oof.tables.storage import read_vectors
 
-BOARD_VERSION = 2
+BOARD_VERSION = 3
 
 
 class OrderingJob(Job):
@@ -40,7 +40,7 @@ class OrderingJob(Job):
             raise OutfoldError(f"{data.fold_file}: every set is scored; remove the fold -1")
         choices = {
             "names": list(data.plans),
-            "days": data.truth.y,
+            "days": [data.truth.y, data.truth.cell_weights],
             "groups": data.groups,
             "decide": self.recipe.decide,
             "choose": self.recipe.stack.choose,

@@ -8,10 +8,11 @@ import numpy as np
 from pydantic import BaseModel
 
 from ensemble.selection.board import Board
-from ensemble.selection.judge import Judge
+from ensemble.selection.selector import Selector
 from ensemble.stacking.blend import fit_blend
 from ensemble.tasks.ordering.decisions import Ordering, pick_best
 from oof.arrays import Array
+from oof.learners.objective import Objective
 from oof.metrics import Resampler, RowMean, Scores
 from oof.metrics.ordering import SET_SPEARMAN
 from oof.models.pairs.survey import Survey
@@ -48,10 +49,15 @@ class Contest:
         }
         loss = RowMean(lambda y, grid: self.truth.target.loss(y, grid[:, 0]))
         models, rules = dict.fromkeys(self.votes, "verified"), {"": pick_best}
-        judge = Judge(times, models, y, self.resampler, "spearman", SET_SPEARMAN, loss, rules)
-        board, trial = judge.verdict(choose)
+        weights, resampler = self.truth.cell_weights, self.resampler
+        losses = {name: loss.resampled(y, p, resampler, weights) for name, p in times.items()}
+        board, trial = Selector(
+            times, models, y, weights, resampler, "spearman", SET_SPEARMAN, losses, rules
+        ).verdict(choose)
         for entry in board.entries:
-            entry.rule = str(self.orderings[pick_best(y, times[entry.name], None)[0].position])
+            entry.rule = str(
+                self.orderings[pick_best(y, times[entry.name], None, weights)[0].position]
+            )
         ordering = self.orderings[trial.decision.position]
         choice = Choice(weights=self.weights[board.chosen.name], ordering=ordering)
         return board, choice, trial.held_out
@@ -84,8 +90,10 @@ class Contest:
         """Weights fitted to these pairs' gaps. They sum to 1, so that alpha keeps its scale."""
         means = np.array([votes[pairs].mean(axis=1) for votes in self.votes.values()])
         gaps = self.survey.gaps(self.truth.y)[pairs]
-        both_ways = np.hstack([means, -means])[None], np.hstack([gaps, -gaps])[:, None]
-        weights = fit_blend(*both_ways, TARGETS["regression"]).weights[0, :-1].clip(min=1e-9)
+        both_ways = Objective(TARGETS["regression"], np.hstack([gaps, -gaps])[:, None])
+        equal = np.full(len(means), 1 / len(means))
+        blend, _ = fit_blend(np.hstack([means, -means])[None], both_ways, equal)
+        weights = blend.weights[0, :-1].clip(min=1e-9)
         return dict(zip(self.votes, (weights / weights.sum()).tolist(), strict=True))
 
 

@@ -10,10 +10,11 @@ import polars as pl
 
 from ensemble.pipeline.job import Job
 from ensemble.selection.board import check_choice
+from ensemble.tasks.segmentation.blend import held_out_weights
 from ensemble.tasks.segmentation.checks import empty_code
 from ensemble.tasks.segmentation.consistency import MOST_IMAGES, MaskSummary
 from ensemble.tasks.segmentation.data import MaskDataReader
-from ensemble.tasks.segmentation.decisions import MaskDecision, mask_rules
+from ensemble.tasks.segmentation.decisions import MaskDecision, mask_rules, with_scores
 from ensemble.tasks.segmentation.emptiness import LEAST_ROWS, can_learn
 from ensemble.tasks.segmentation.export import MaskSpec
 from ensemble.tasks.segmentation.recipe import SegmentationRecipe
@@ -25,15 +26,18 @@ from ensemble.tasks.segmentation.stack import (
     combination_names,
     cross_fit_masks,
 )
+from oof import plugins
 from oof.arrays import Array
 from oof.data.masks import Masks
 from oof.learners import Learner
-from oof.metrics.masks import MASK_METRICS, Overlap
+from oof.metrics.custom_masks import CustomOverlap, mask_metric
+from oof.metrics.masks import Overlap
+from oof.metrics.names import is_custom
 from oof.store import Stage
-from oof.tables.masks import read_masks
+from oof.tables.masks import mix, read_masks
 from oof.targets.segmentation import mask_column
 
-STACK_VERSION, BOARD_VERSION = 2, 2
+STACK_VERSION, BOARD_VERSION = 3, 3
 log = logging.getLogger("outfold")
 
 
@@ -50,9 +54,9 @@ class SegmentationJob(Job):
     def scored_truth(self) -> Array:
         return self.scored.areas
 
-    @property
+    @cached_property
     def metric(self) -> Overlap:
-        return MASK_METRICS[self.metric_name]
+        return mask_metric(self.metric_name, self.scored)
 
     @cached_property
     def learners(self) -> dict[str, Learner]:
@@ -88,14 +92,18 @@ class SegmentationJob(Job):
             "folds": shared.folds,
             "groups": shared.groups,
             "foreign": shared.foreign,
-            "learners": [self.learners, settings.seeds],
+            "learners": [self.learners, settings.content()],
             "features": self.data.features.train,
         }
         tables = self.oof_stages(shared.status)
-        stack = Stage("stacks", "stack", STACK_VERSION, inputs, self._make_stack, tables)
+        libraries = tuple(name for each in self.learners.values() for name in each.libraries)
+        stack = Stage(
+            "stacks", "stack", STACK_VERSION, inputs, self._make_stack, tables, libraries=libraries
+        )
         choices = {
             "names": shared.status,
             "metric": self.metric_name,
+            "code": is_custom(self.metric_name) and plugins.source_digest(self.metric_name),
             "decide": self.recipe.decide,
             "choose": settings.choose,
         }
@@ -111,21 +119,40 @@ class SegmentationJob(Job):
         products = all_error_products(sources, self.scored)
         with self.workers.light() as pool:
             stack, profiles = cross_fit_masks(
-                sources, self.scored, products, folds, self.learners, pool, self.recipe.stack.seeds
+                sources,
+                self.scored,
+                products,
+                folds,
+                self.learners,
+                pool,
+                self.recipe.stack.seeds,
+                self.shared.groups,
+                self.shared.truth.weights,
             )
         np.save(out / "products.npy", products)
         np.save(out / "profiles.npy", np.stack(list(profiles.values())))
         stack.save(out / "model")
 
     def profiles(self) -> dict[str, Array]:
-        """The out-of-fold profiles of everything on the board."""
+        """The out-of-fold profiles of everything on the board. A user's metric reads the masks."""
         names = [*self.shared.status, *combination_names(self.learners)]
-        return dict(zip(names, np.load(self.folder("stack") / "profiles.npy"), strict=True))
+        profiles = dict(zip(names, np.load(self.folder("stack") / "profiles.npy"), strict=True))
+        if not isinstance(self.metric, CustomOverlap):
+            return profiles
+        return with_scores(profiles, self._candidates(names), self.metric, self.recipe.decide.rule)
+
+    def _candidates(self, names: Sequence[str]) -> Iterator[tuple[Array, dict[str, Array]]]:
+        """Each true mask, with every candidate's levels. The stackers use the blend's."""
+        products = np.load(self.folder("stack") / "products.npy")
+        weights = held_out_weights(products, self.shared.folds)
+        for row, masks in enumerate(self.oof_masks()):
+            own = dict(zip(self.shared.status, masks, strict=True)) | {"mean": mix(masks)}
+            yield self.scored[row], dict.fromkeys(names, mix(masks, weights[row])) | own
 
     def _make_board(self, out: Path, stack: Path) -> None:
         rules = mask_rules(self.metric, self.recipe.decide.rule, self.recipe.decide.area)
         # Candidates meet under the richest rule: a stacker must beat the blanking of small masks.
-        board, chosen = self.judge(self.profiles(), None, rules, meeting=list(rules)[-1])
+        board, chosen = self.select(self.profiles(), rules, meeting=list(rules)[-1])
         board.chosen.rule += f" ({chosen.decision})"
         self.save_verdict(out, board, chosen.decision, chosen.held_out)
 

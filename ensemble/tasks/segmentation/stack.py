@@ -90,6 +90,8 @@ def cross_fit_masks(
     learners: Mapping[str, Learner],
     pool: Executor,
     seeds: int = 1,
+    groups: Array | None = None,
+    row_weights: Array | None = None,
 ) -> tuple[MaskStack, dict[str, Array]]:
     """The stack fitted on all rows, and each candidate's out-of-fold profiles."""
     weights, names = held_out_weights(products, folds), [*sources.names, "mean", "blend"]
@@ -100,9 +102,10 @@ def cross_fit_masks(
     profiles, emptiness = dict(zip(names, table, strict=True)), None
     if learners:
         task, y = TABLE_TASKS["binary"], (true.areas > 0).astype(np.float32)[:, None]
-        goal = task.goal("logloss", Truth([], ("present",), y, task.target))
+        present = Truth([], ("present",), y, task.target, weights=row_weights)
+        goal, inputs = task.goal("logloss", present), sources.emptiness_inputs()
         emptiness, oof = cross_fit(
-            sources.emptiness_inputs(), y, folds, goal, learners, pool, seeds
+            inputs, present, folds, groups, goal, learners, pool, range(seeds)
         )
         for name in [*learners, "stack"]:
             profiles[name] = profiles["blend"].copy()

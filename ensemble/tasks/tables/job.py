@@ -1,10 +1,11 @@
 """The stages that take tables to a submission: the stack, the board, and the test predictions."""
 
+import json
 import logging
-import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,21 +16,25 @@ from ensemble.export.base_models import save_code
 from ensemble.pipeline.job import Job
 from ensemble.pipeline.reading import DataReader
 from ensemble.selection.board import check_choice
+from ensemble.selection.within_folds import LazyCandidates
 from ensemble.stacking.inputs import Inputs, gather
+from ensemble.stacking.screening import is_screened
 from ensemble.stacking.stack import combination_names
 from ensemble.submissions.sample import Sample
 from ensemble.tasks.tables import TABLE_TASKS
-from ensemble.tasks.tables.formats import label_columns
+from ensemble.tasks.tables.formats import Form, fitted_sample
 from ensemble.tasks.tables.recipe import TableRecipe
 from ensemble.tasks.tables.second_level import Predictor, SecondLevel
 from ensemble.tasks.tables.spec import TableSource, TableSpec
-from ensemble.tasks.tables.task import is_custom
+from ensemble.tasks.tables.table_checks import TableChecks
+from ensemble.tasks.tables.writing import require_scored_form
 from oof import plugins
 from oof.arrays import Array
 from oof.data.names import pick
 from oof.errors import OutfoldError
 from oof.learners import Learner
 from oof.metrics import Metric
+from oof.metrics.names import is_custom
 from oof.models.base import NO_ROW, Plan
 from oof.store import Stage
 from oof.tables import Predictions, Table, write_table
@@ -38,16 +43,15 @@ from oof.targets import Truth
 from oof.targets.labels import Labels
 from oof.threads import threads
 
-STACK_VERSION, BOARD_VERSION, FILES_VERSION = 2, 2, 1
+STACK_VERSION, BOARD_VERSION, FILES_VERSION = 3, 3, 1
+CANDIDATES = "candidates.json"
 log = logging.getLogger("outfold")
 
 
 class TableDataReader(DataReader):
     def read_sample(self, labels: Labels, truth: Truth) -> Sample | None:
         sample = super().read_sample(labels, truth)
-        if sample and sample.sheet:
-            label_columns(sample.columns, truth, sample.sheet.path)
-        return sample
+        return sample and fitted_sample(sample, labels, truth, self.settings.metric)
 
 
 class TableJob(Job):
@@ -55,8 +59,21 @@ class TableJob(Job):
     recipe: TableRecipe
 
     @cached_property
+    def form(self) -> Form | None:
+        sample, separator = self.data.sample, self.recipe.data.separator
+        return sample and Form.of(sample, self.data.truth, self.metric_name, separator)
+
+    @cached_property
+    def submitted(self) -> list[int] | None:
+        """The labels that are submitted, and so scored, if they are not all."""
+        return self.form.submitted(self.data.truth) if self.form else None
+
+    @cached_property
     def goal(self) -> Goal:
-        return TABLE_TASKS[self.task.name].goal(self.metric_name, self.shared.truth)
+        goal = TABLE_TASKS[self.task.name].goal(self.metric_name, self.shared.truth, self.submitted)
+        if self.form and self.data.sample:
+            require_scored_form(self.form, goal, self.data.sample)
+        return goal
 
     @property
     def metric(self) -> Metric:
@@ -102,13 +119,16 @@ class TableJob(Job):
             "folds": shared.folds,
             "groups": shared.groups,
             "tables": [self.foreign, [(plan.labels, shared.within(plan)) for plan in plans]],
-            "metric": metric,
-            "learners": [self.learners, settings.seeds],
+            "metric": [metric, self.submitted],
+            "learners": [self.learners, settings.content(), self._optional],
             "features": self.data.features.train,
             "code": [plugins.source_digest(path) for path in code],
         }
         tables = self.oof_stages(shared.status)
-        stack = Stage("stacks", "stack", STACK_VERSION, inputs, self._make_stack, tables)
+        libraries = tuple(name for each in self.learners.values() for name in each.libraries)
+        stack = Stage(
+            "stacks", "stack", STACK_VERSION, inputs, self._make_stack, tables, libraries=libraries
+        )
         choices = {
             "names": shared.status,
             "decide": [self.recipe.decide, self._specialists],
@@ -121,6 +141,14 @@ class TableJob(Job):
             needs = (stack, board, *self.test_stages(shared.status))
             stages.append(Stage("test", "predictions", 1, inputs, self._make_predictions, needs))
         return stages
+
+    @property
+    def _optional(self) -> bool:
+        """Whether learners that cannot matter may be left out."""
+        settings = self.recipe.stack
+        named = "learners" in settings.model_fields_set or settings.settings
+        chosen = settings.choose in (*self.learners, "stack")
+        return not (named or chosen) and is_screened(self.shared.truth.y)
 
     @property
     def _learners_code(self) -> list[str]:
@@ -166,24 +194,38 @@ class TableJob(Job):
             self.foreign,
         )
 
+    @cached_property
+    def checks(self) -> TableChecks:
+        return TableChecks(self.recipe, self.data, self.store)
+
     def _make_stack(self, out: Path, *tables: Path) -> None:
+        self.checks.check_oof()
         with self.workers.light() as pool:
-            stack, oof = self.level.fit(self.learners, pool, self.recipe.stack.seeds)
-        np.savez(out / "oof.npz", **oof)  # type: ignore[arg-type]
+            stack, oof = self.level.fit(
+                self.learners, pool, self.recipe.stack.seeds, self._optional
+            )
+        for name, values in oof.items():
+            np.save(out / f"{name}.npy", values)
+        (out / CANDIDATES).write_text(json.dumps({"names": list(oof), "mix": stack.mix}))
         stack.save(out / "model")
 
-    def _combinations(self) -> dict[str, Array]:
-        with np.load(self.folder("stack") / "oof.npz") as saved:
-            return dict(saved)
+    def _saved(self) -> dict[str, Any]:
+        return json.loads((self.folder("stack") / CANDIDATES).read_bytes())
 
-    def candidates(self) -> dict[str, Array]:
+    def _combinations(self) -> Mapping[str, Array]:
+        folder = self.folder("stack")
+        return LazyCandidates(self._saved()["names"], lambda name: np.load(folder / f"{name}.npy"))
+
+    def candidates(self) -> Mapping[str, Array]:
         """The out-of-fold predictions of everything on the board."""
         return self.level.candidates(self._combinations())
 
     def _make_board(self, out: Path, *needs: Path) -> None:
         choose = self.recipe.stack.choose
         with self.workers.local() as pool:
-            board, chosen = self.level.select(self._combinations(), self.rules, choose, pool.map)
+            board, chosen = self.level.select(
+                self._combinations(), self.rules, choose, pool.map, self._saved()["mix"]
+            )
         self.save_verdict(out, board, chosen.decision, chosen.held_out)
 
     def predictor(self, candidate: str | None = None) -> Predictor:
@@ -200,6 +242,7 @@ class TableJob(Job):
 
     def test_predictions(self) -> Array:
         """The chosen candidate's, with the tables that have a fixed weight mixed in."""
+        self.checks.check_test()
         spec = self.spec()
         fixed = {source.name: self.base_predictions(source.name, True) for source in spec.weighted}
         return spec.mix(read_vectors(self.folder("predictions")), fixed)
@@ -223,11 +266,13 @@ class TableJob(Job):
             chosen=self.board().chosen.name,
             alone=self.recipe.stack.choose in self.shared.status,
             decision=self.decision(Decision),
+            form=self.form,
             decided=self.goal.metric.decided or not isinstance(self.recipe.decide.rule, str),
         )
 
     def submission(self, probabilities: bool) -> pl.DataFrame:
-        return self.spec().frame(self.data.test_ids, self.test_predictions(), probabilities)
+        rows = self.data.sample.rows if self.data.sample else ()
+        return self.spec().frame(self.data.test_ids, self.test_predictions(), probabilities, rows)
 
     def write_tables(self, folder: Path) -> list[Path]:
         shared, test = self.shared, None
@@ -235,13 +280,16 @@ class TableJob(Job):
         chosen = self.board().chosen.name
         oof = Predictions("", shared.truth.ids, self.candidates()[chosen], folds)
         if self.data.is_predictable:  # without the fixed weights, which the OOF side lacks
+            self.checks.check_test()
             test = Predictions("", self.data.test_ids, read_vectors(self.folder("predictions")))
         return write_table(Table(shared.truth.labels, oof, test), folder)
 
     def export(self, folder: Path) -> None:
-        shutil.copytree(self.folder("stack") / "model", folder / "stack")
+        predictor = self.predictor()
+        predictor.save(folder / "stack")
         save_code(folder, self._learners_code)
-        self.export_models(folder, self.predictor().needed_tables)
+        self.export_models(folder, predictor.needed_tables)
+        self.checks.save_reference(folder)
         self.spec().write(folder)
 
 
