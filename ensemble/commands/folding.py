@@ -19,7 +19,7 @@ from oof.errors import OutfoldError, some
 from oof.folds import registry
 from oof.folds.constraints import Constraints
 from oof.folds.counts import balance_table
-from oof.folds.groups import group_names, image_link, placeholders, refuse_placeholders
+from oof.folds.groups import group_names, id_links, image_link, placeholders, refuse_placeholders
 from oof.store import Output
 from oof.store.keys import digest_files
 from oof.store.outputs import refuse_inputs
@@ -53,13 +53,14 @@ class FoldMaker:
         folders = self._folders(guess)
         image = image_column(guess, image_files(folders))
         truth, metadata = listed.take(order), Metadata([guess.sheet], guess.labels.id, image=image)
-        groups, links = self._groups(guess, metadata, truth.ids), []
+        groups = self._groups(guess, metadata, truth.ids)
+        links = id_links(truth.ids) if groups is None and not self.no_group else []
         if self.group_overlaps:
             groups = _with_overlaps(*_images(guess, metadata, truth.ids, folders), groups)
         elif folders:  # one that nobody named may turn out to hold other images
             with suppress(*([] if self.images else [OutfoldError])):
                 rows, files = _images(guess, metadata, truth.ids, folders)
-                links = [image_link(rows, _contents(files), self.k)]
+                links.append(image_link(rows, _contents(files), self.k))
         strata = [metadata.strata(name, truth.ids) for name in self.stratify]
         strata.insert(0, truth.target.strata(truth.y))
         folds = Constraints(np.hstack(strata), groups, links).split(self.k, self.seed)

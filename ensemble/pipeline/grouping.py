@@ -13,6 +13,7 @@ from oof.folds.groups import (
     column_link,
     group_names,
     guess_group,
+    id_links,
     image_link,
     refuse_placeholders,
 )
@@ -41,7 +42,7 @@ def named_groups(sources: Sequence[LabelSource], folds: FoldSettings, new: bool)
 
 
 def found_links(scored: LabelSource, train: Samples, folds: FoldSettings) -> list[Link]:
-    """A column that looks like a group, where the recipe names none, and identical images."""
+    """What looks like a group, where the recipe names none, and identical images."""
     links, labels, truth = [], scored.labels, scored.truth
     if folds.group is None:
         skipped = {labels.id.casefold(), (scored.metadata.image or "").casefold()}
@@ -55,6 +56,7 @@ def found_links(scored: LabelSource, train: Samples, folds: FoldSettings) -> lis
                 cells = scored.metadata.column(column, ids, images).text(column)
                 links.append(column_link(column, encode(ids), cells))
                 break
+        links = links or id_links(truth.ids)
     if train.digests:
         count = int(np.searchsorted(train.rows, len(truth.ids)))
         links.append(image_link(train.rows[:count], train.digests[:count], folds.k))

@@ -27,6 +27,7 @@ GROUP_NAMES = [
     (re.compile(rf"(?i)({_SOURCES})|(group|site)({_NUMBERED})?"), 5),
     (re.compile(r".+([\W_](?i:u?id)|[a-z]U?I[dD])"), 20),
 ]
+GROUP_IN_ID = re.compile(rf"(?i)(?<![a-z])({_SOURCES})[_-]?\d+(?=[\W_])")
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,18 @@ def guess_group(sheet: Sheet, columns: Iterable[str], classes: Sequence[str] = (
 def column_link(name: str, rows: Array, cells: Sequence[str]) -> Link:
     codes = encode(group_names(cells, placeholders(cells)))
     return Link(f"rows with the same {name!r}", rows, codes)
+
+
+def id_links(ids: Sequence[str]) -> list[Link]:
+    """Ids such as train/patient17/view1.jpg name their group themselves."""
+    if not GROUP_IN_ID.search(ids[0]):
+        return []
+    found = [GROUP_IN_ID.search(id_) for id_ in ids]
+    rows = np.flatnonzero([match is not None for match in found])
+    names = [match[0].casefold() for match in found if match]
+    if len(set(names)) == len(names):
+        return []
+    return [Link(f"ids with the same part, such as {names[0]!r},", rows, encode(names))]
 
 
 def image_link(rows: Array, digests: Sequence[str], k: int) -> Link:

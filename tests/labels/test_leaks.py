@@ -65,6 +65,13 @@ def test_a_group_is_found_and_kept_whole_in_any_spelling(tmp_path, forms):
     assert split_count(folds_in(read(tmp_path, group=False).fold_file), PATIENTS) > 20
 
 
+def test_a_group_is_found_inside_the_ids(tmp_path):
+    save(tmp_path, id=[f"train/patient{p}/view{row}.jpg" for row, p in enumerate(PATIENTS)])
+    outfold("folds", tmp_path / "train.csv", "-o", tmp_path / "f.csv")
+    for path in (tmp_path / "f.csv", read(tmp_path).fold_file):
+        assert split_count(pl.read_csv(path)["fold"].to_numpy(), PATIENTS) == 0
+
+
 def test_new_rows_join_their_patient_and_saved_rows_never_move(tmp_path, caplog):
     save(tmp_path, 60, patient_id=PATIENTS)
     before = folds_in(read(tmp_path).fold_file)
