@@ -17,7 +17,7 @@ from typing import Any
 from oof.errors import OutfoldError
 from oof.store import digest_files
 
-OUR_PACKAGES = ("oof", "ensemble", "outfold")
+NEVER_OWN = {"oof", "ensemble", "outfold", *sys.stdlib_module_names}
 
 
 @dataclass
@@ -55,7 +55,7 @@ class Snapshot:
         file, parts = Path(origin), name.split(".")
         stem = file.parent if file.stem == "__init__" else file.with_suffix("")
         inside = any(stem == folder.joinpath(*parts) for folder in self.folders)
-        return inside and file.suffix == ".py" and parts[0] not in OUR_PACKAGES
+        return inside and file.suffix == ".py" and parts[0] not in NEVER_OWN
 
     def refuse_changes(self) -> None:
         """Called before a result is kept, for what a snapshot can only notice."""
@@ -108,8 +108,25 @@ def _forget_modules(named: set[Path]) -> None:
         if not isinstance(spec, ModuleSpec) or not spec.origin or name == "__main__":
             continue
         is_own = spec.origin in origins or _current.holds(name, spec.origin)
-        if isinstance(spec.loader, _Loader) or (is_own and _edited_since_start(spec.origin)):
+        if (
+            isinstance(spec.loader, _Loader)
+            or (is_own and _edited_since_start(spec.origin))
+            or _namesake(name.partition(".")[0], spec)
+        ):
             _forget(name)
+
+
+def _namesake(name: str, found: ModuleSpec) -> ModuleSpec | None:
+    """The latest folder's module of this name, where Python found a loose one elsewhere.
+
+    An installed library wins, so that a script named xgboost.py can still import xgboost.
+    """
+    origin, latest = found.origin or "", list(map(str, _current.folders[:1]))
+    is_installed = "-packages" in origin or name in NEVER_OWN
+    own = None if is_installed or not latest else PathFinder.find_spec(name, latest)
+    if not own or not own.origin or origin.startswith(own.origin.removesuffix("__init__.py")):
+        return None
+    return own
 
 
 def _forget(name: str) -> None:
@@ -140,6 +157,8 @@ class _Loader(SourceFileLoader):
 class _Finder:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path, target)
+        if spec and path is None:
+            spec = _namesake(name, spec) or spec
         if spec and spec.origin and _current.holds(name, spec.origin):
             spec.loader = _Loader(name, spec.origin)
         return spec

@@ -35,6 +35,7 @@ def export(options: "Options", output: Path, name: str | None, offline: bool, fo
 @click.option("--metadata", type=PATH, multiple=True, help="A file with the feature columns.")
 @click.option("--sample", type=PATH, help="Predict this file's ids, in its order.")
 @click.option("--probabilities", is_flag=True, help="Write the id and a column per label.")
+@click.option("--no-check-test", is_flag=True, help="Accept tables unlike their OOF predictions.")
 @force_option
 def predict(
     model: Path,
@@ -44,6 +45,7 @@ def predict(
     metadata: tuple[Path, ...],
     sample: Path | None,
     probabilities: bool,
+    no_check_test: bool,
     force: bool,
 ) -> None:
     """Apply an export to new images or tables."""
@@ -58,7 +60,9 @@ def predict(
     inputs = [*images, *chain(*files.values()), *metadata, *filter(None, [sample])]
     destination = Output(output, "submission", force, inputs)
     ids = Sample.read(sample).ids if sample else None
-    frame = load(model).predict(images, files, metadata, ids, probabilities)
+    frame = load(model).predict(
+        images, files, metadata, ids, probabilities, check_test=not no_check_test
+    )
     with destination.writing() as draft:
         write_sheet(draft, frame)
     wrote(output, f"{frame.height:,} rows")

@@ -71,6 +71,18 @@ def test_a_module_that_the_user_imported_before_an_edit_is_imported_again(tmp_pa
     assert c.board()["a"]["score"] == expected(c, 3)
 
 
+def test_the_recipes_module_wins_over_a_loose_one_of_its_name(tmp_path, monkeypatch):
+    other, c = (
+        with_metric(tmp_path / str(power), {"mine.py": METRIC.format(f"POWER = {power}")})
+        for power in (2, 3)
+    )
+    monkeypatch.syspath_prepend(other.folder)  # as a notebook's folder is
+    plugins.search_in(tmp_path)
+    sys.modules.pop("mine", None)
+    assert importlib.import_module("mine").POWER == 2
+    assert c.board()["a"]["score"] == expected(c, 3)
+
+
 def test_code_edited_during_a_run_counts_from_the_next(tmp_path):
     late = "def error(y, p):\n    from power import POWER\n    return (abs(y - p) ** POWER).mean()"
     c = with_metric(tmp_path, {"mine.py": late, "power.py": "POWER = 2"})
