@@ -9,7 +9,9 @@ from typing import Self
 
 from ensemble.pipeline import runner
 from ensemble.pipeline.workers import Workers
+from oof.errors import OutfoldError
 from oof.store import Stage, Store
+from oof.store.atomic import is_writable
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Workspace:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.store = Store((options.workdir or options.recipe.parent / "outfold-work").absolute())
+        if not (options.dry_run or is_writable(self.store.root)):
+            raise OutfoldError(f"{self.store.root}: cannot write here; pass another --workdir")
         self.workers = Workers(self.store.root, options.jobs, options.scheduler)
         self.early: list[Stage] = []
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from filelock import FileLock
 
 from oof.errors import OutfoldError
-from oof.store.atomic import is_writable, read_json, write_json
+from oof.store.atomic import read_json, write_json
 from oof.store.building import MANIFEST, Builder, is_whole
 from oof.store.keys import digest, digest_files
 from oof.store.stage import Stage
@@ -35,8 +35,6 @@ class Store:
 
     def create(self) -> None:
         if read_json(self.root / MARKER).get("format") != FORMAT:
-            if not is_writable(self.root):
-                raise OutfoldError(f"{self.root}: cannot write here; pass another --workdir")
             write_json(self.root / MARKER, {"format": FORMAT})
 
     def folder(self, stage: Stage) -> Path:
