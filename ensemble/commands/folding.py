@@ -54,7 +54,7 @@ class FoldMaker:
         image = image_column(guess, image_files(folders))
         truth, metadata = listed.take(order), Metadata([guess.sheet], guess.labels.id, image=image)
         groups = self._groups(guess, metadata, truth.ids)
-        links = id_links(truth.ids) if groups is None and not self.no_group else []
+        links = id_links(truth) if groups is None and not self.no_group else []
         if self.group_overlaps:
             groups = _with_overlaps(*_images(guess, metadata, truth.ids, folders), groups)
         elif folders:  # one that nobody named may turn out to hold other images

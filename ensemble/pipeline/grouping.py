@@ -56,7 +56,7 @@ def found_links(scored: LabelSource, train: Samples, folds: FoldSettings) -> lis
                 cells = scored.metadata.column(column, ids, images).text(column)
                 links.append(column_link(column, encode(ids), cells))
                 break
-        links = links or id_links(truth.ids)
+        links = links or id_links(truth)
     if train.digests:
         count = int(np.searchsorted(train.rows, len(truth.ids)))
         links.append(image_link(train.rows[:count], train.digests[:count], folds.k))

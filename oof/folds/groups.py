@@ -12,6 +12,7 @@ from oof.data.names import encode
 from oof.data.sheet import MISSING, Sheet
 from oof.errors import some
 from oof.spelling import canonical, respelt
+from oof.targets import Truth
 
 PLACEHOLDERS = {*MISSING, "unknown", "unk", "missing", "<na>", "#n/a", "?", "-", "--"}
 DOMINANT = 10  # a group this many times the size of the next is taken for a placeholder
@@ -107,10 +108,17 @@ def guess_group(sheet: Sheet, columns: Iterable[str], classes: Sequence[str] = (
     """`classes` are the columns that give each row's class. One that holds each class whole, such
     as class_id, is no group."""
     for column in likely_groups(sheet, columns):
-        rows = set(zip(*map(sheet.text, (*classes, column)), strict=True))
-        if len({row[:-1] for row in rows}) < len(rows):
+        class_codes = encode(zip(*map(sheet.text, classes), strict=True))
+        if not classes or not _holds_classes_whole(encode(sheet.text(column)), class_codes):
             return column
     return None
+
+
+def _holds_classes_whole(groups: Array, classes: Array) -> bool:
+    """Whether most rows are of a class that lies in one group, which no model could then learn."""
+    pairs = np.unique(classes * (groups.max() + 1) + groups)
+    groups_of_class = np.bincount(pairs // (groups.max() + 1))
+    return bool((groups_of_class[classes] == 1).mean() > 0.5)
 
 
 def column_link(name: str, rows: Array, cells: Sequence[str]) -> Link:
@@ -118,16 +126,18 @@ def column_link(name: str, rows: Array, cells: Sequence[str]) -> Link:
     return Link(f"rows with the same {name!r}", rows, codes)
 
 
-def id_links(ids: Sequence[str]) -> list[Link]:
+def id_links(truth: Truth) -> list[Link]:
     """Ids such as train/patient17/view1.jpg name their group themselves."""
-    if not GROUP_IN_ID.search(ids[0]):
+    if not GROUP_IN_ID.search(truth.ids[0]):
         return []
-    found = [GROUP_IN_ID.search(id_) for id_ in ids]
+    found = [GROUP_IN_ID.search(id_) for id_ in truth.ids]
     rows = np.flatnonzero([match is not None for match in found])
     names = [match[0].casefold() for match in found if match]
-    if len(set(names)) == len(names):
+    codes, has_classes = encode(names), truth.target.activation == "softmax"
+    if has_classes and _holds_classes_whole(codes, truth.y[rows].argmax(axis=1)):
         return []
-    return [Link(f"ids with the same part, such as {names[0]!r},", rows, encode(names))]
+    link = Link(f"ids with the same part, such as {names[0]!r},", rows, codes)
+    return [link] if codes.max() + 1 < len(codes) else []
 
 
 def image_link(rows: Array, digests: Sequence[str], k: int) -> Link:

@@ -70,6 +70,10 @@ def test_a_group_is_found_inside_the_ids(tmp_path):
     outfold("folds", tmp_path / "train.csv", "-o", tmp_path / "f.csv")
     for path in (tmp_path / "f.csv", read(tmp_path).fold_file):
         assert split_count(pl.read_csv(path)["fold"].to_numpy(), PATIENTS) == 0
+    # Where the person is the class, such folds would leave each class unlearnt.
+    save(tmp_path, id=[f"person{p}/{row}.jpg" for row, p in enumerate(PATIENTS)], label=PATIENTS)
+    outfold("folds", tmp_path / "train.csv", "-o", tmp_path / "f.csv", "--force")
+    assert split_count(pl.read_csv(tmp_path / "f.csv")["fold"].to_numpy(), PATIENTS) == 30
 
 
 def test_new_rows_join_their_patient_and_saved_rows_never_move(tmp_path, caplog):
