@@ -45,13 +45,14 @@ def read_dicom(path: Path) -> Picture:
     return Picture(np.dstack(pixels.reshape(frames, dataset.Rows, dataset.Columns, -1)))
 
 
-def _dataset(path: Path, **options: bool) -> Any:
+def _dataset(path: Path, stop_before_pixels: bool = False) -> Any:
     try:
         from pydicom import dcmread
         from pydicom.uid import ImplicitVRLittleEndian
     except ImportError as error:
         raise MissingReader(path, "pydicom") from error
-    dataset = dcmread(path, force=True, **options)  # old scanners write no preamble
+    # Old scanners write no preamble, and name no transfer syntax.
+    dataset = dcmread(path, stop_before_pixels=stop_before_pixels, force=True)
     if "Rows" not in dataset:
         raise ValueError("it holds no DICOM picture")
     if "TransferSyntaxUID" not in dataset.file_meta:

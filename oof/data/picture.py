@@ -34,11 +34,11 @@ class Picture:
 
     def filled(self) -> Array:
         """The pixels, with each band's mean in its gaps."""
-        if not self.has_gaps:
+        if self.no_data is None or not self.has_gaps:
             return self.pixels
         bands = np.ma.masked_array(self.pixels, self.no_data)
         means = bands.mean(axis=(0, 1), dtype=np.float64).filled(0).astype(self.pixels.dtype)
-        return np.where(bands.mask, means, self.pixels)
+        return np.where(self.no_data, means, self.pixels)
 
 
 def refuse_too_large(shape: Sequence[int]) -> None:

@@ -6,6 +6,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.special import expit
 
 import ensemble
+from ensemble.commands.checking import check_file
 from ensemble.tasks.segmentation.consistency import MaskSummary
 from ensemble.tasks.segmentation.demo import SIZE, scene
 from ensemble.tasks.segmentation.pixel_order import fit_rows_better
@@ -90,6 +91,17 @@ def test_codes_along_rows_need_their_key_and_are_written_back_so(survey):
     survey.recipe["data"]["pixel_order"] = "rows"
     outfold("submit", survey.save(), "-o", survey.folder / "out.csv")
     assert read(survey.folder / "out.csv").equals(read(survey.folder / "test_truth.csv"))
+    del survey.recipe["data"]["sample_submission"]
+    outfold("submit", survey.save(), "-o", survey.folder / "out.csv")
+    assert read(survey.folder / "out.csv").equals(read(survey.folder / "test_truth.csv"))
+
+
+@pytest.mark.parametrize(("example", "good", "bad"), [("-1", "-1", ""), ("1 1", "", "-1")])
+def test_check_wants_an_empty_mask_written_as_the_sample_has_it(tmp_path, example, good, bad):
+    for name, code in {"sample": example, "good": good, "bad": bad}.items():
+        (tmp_path / name).write_text(f"id,rle\na,{code}\nb,{code}\n")
+    assert not check_file(tmp_path / "good", tmp_path / "sample", size=(2, 2))
+    assert "-1" in check_file(tmp_path / "bad", tmp_path / "sample", size=(2, 2))[0]
 
 
 def test_transposed_codes_are_noticed_on_real_square_images(data):

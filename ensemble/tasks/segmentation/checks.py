@@ -24,7 +24,9 @@ def empty_code(codes: Sequence[str]) -> str:
 
 
 def empty_problems(cells: Sheet, sample_codes: Sequence[str]) -> list[str]:
-    """Empty masks that are not written as the sample writes them."""
+    """Empty masks that are not written as the sample writes them, if there is a sample."""
+    if not sample_codes:
+        return []
     if empty_code(sample_codes):
         wrong, fault = "", "is blank, where the sample has -1 for an empty mask"
     else:

@@ -61,7 +61,7 @@ class MaskSummary(BaseModel):
             for own, levels in zip(counts, masks, strict=True):
                 verdicts = (trait.holds(levels) for trait in TRAITS.values())
                 own += [(bool(verdict), verdict is not None) for verdict in verdicts]
-        by_name = zip(names, counts.tolist(), strict=True)
+        by_name = zip(names, (map(tuple, own) for own in counts.tolist()), strict=True)
         return cls(
             counts={name: dict(zip(TRAITS, own, strict=True)) for name, own in by_name},
             agreement=_agreement(names, np.array(grids, np.float32)),
