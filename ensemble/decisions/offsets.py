@@ -15,6 +15,7 @@ from oof.targets import TARGETS
 
 CLASSES = TARGETS["multiclass"]
 EXPONENTS = np.linspace(-0.5, 1, 13)  # of the class shares, by which probabilities are divided
+TRUST = 0.5  # the share of a searched move that is taken, since much of it is noise
 PRIOR_ROWS = 1  # a fitted offset is held to its start as firmly as by this many rows
 
 
@@ -75,7 +76,8 @@ def searched_offsets(metric: Metric) -> Rule:
             return lambda offset: merit(np.where(offset > needed, at, rival))
 
         start, free = _best_tilt(metric, y, p, weights), common_labels(metric.hard(y))
-        return _offsets(coordinate_search(along, start, (1.2, 0.6), free), p)
+        found = coordinate_search(along, start, (1.2, 0.6), free)
+        return _offsets(start + TRUST * (found - start), p)
 
     return on_each_split(fit)
 
