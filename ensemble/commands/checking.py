@@ -73,18 +73,19 @@ def check_file(
     submission = read_sheet(path, sample.id)
     id_column = sample.id_in(submission)
     cells, sizing = without(submission, id_column), Sizing(sample_path.parent, images, size)
-    assert sample.sheet is not None
+    shown = sample.sheet
+    assert shown is not None
     task_name = task_name or ("segmentation" if size else None)
     if labels_path:
-        guess = guess_labels(labels_path, task=task_name, sample=sample.sheet, several_rows=True)
+        guess = guess_labels(labels_path, task=task_name, sample=shown, several_rows=True)
         task, truth = guess.task, guess.truth
         sample = with_long_form(sample, truth) if isinstance(task, TableTask) else sample
         cell_problems = partial(task.cell_problems, truth=truth)
     else:
         task = task_named(task_name) if task_name else _task_of_sample(sample, cells)
-        example = task.example_truth(sample.sheet, sample.columns)
+        example = task.example_truth(shown, sample.columns)
         cell_problems = partial(task.cell_problems, truth=example)
-    if cells.frame.equals(without(sample.sheet, sample.id).frame):
+    if cells.frame.equals(without(shown, sample.id).frame):
         log.warning(f"{path} holds the sample's own cells, and no predictions")
         return sample.problems(submission, lambda cells, sample: [])
     problems = sample.problems(submission, cell_problems)

@@ -78,8 +78,8 @@ class Line(Fitted):
         return self.adjust(p)
 
 
-class Cuts(Fitted):
-    """A label is on where p > cut. There is one cut, or one per label."""
+class Thresholds(Fitted):
+    """A label is on above its threshold. `cuts` holds one for all labels, or one for each."""
 
     kind: Literal["cuts"] = "cuts"
     cuts: list[float]
@@ -148,7 +148,7 @@ Decision: TypeAlias = Annotated[
     | TopK
     | Offsets
     | Line
-    | Cuts
+    | Thresholds
     | ExpectedF
     | Grades
     | Exclusive

@@ -19,7 +19,7 @@ class RuleSource(Protocol):
 
     def rules(self, metric: Metric, auto: bool) -> dict[str, Rule]: ...
 
-    def fixed_cut(self, cut: float) -> Rule: ...
+    def fixed_threshold(self, threshold: float) -> Rule: ...
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Goal:
         """The rules that compete. `exclusive` binds them all; `maybe_exclusive` is a contender."""
         known = self.task.rules(self._searched, auto=rule == "auto")
         if not isinstance(rule, str):
-            known = {f"cut {rule}": self.task.fixed_cut(rule)}
+            known = {f"cut {rule}": self.task.fixed_threshold(rule)}
         elif rule != "auto":
             named = {name or "plain": name for name in known}
             if rule not in named:

@@ -5,10 +5,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ensemble.decisions.fitted import Cuts, Decision, Exclusive, OnColumns, Rule, sharpen
-from ensemble.decisions.global_cut import best_cuts
+from ensemble.decisions.fitted import Decision, Exclusive, OnColumns, Rule, Thresholds, sharpen
+from ensemble.decisions.global_threshold import best_thresholds
 from ensemble.decisions.search import along_each, common_labels, coordinate_search
-from ensemble.decisions.thresholds import greedy_cuts
+from ensemble.decisions.thresholds import greedy_thresholds
 from oof.arrays import Array
 from oof.metrics import Counted, Metric
 from oof.metrics.base import rows_of
@@ -29,7 +29,7 @@ def on_each_split(fit: Callable[[Array, Array, Array | None], D]) -> Callable[..
     def rule(y: Array, p: Array, folds: Array | None, weights: Array | None = None) -> list[D]:
         parts = splits(folds)
         if weights is not None and not (counted := weights.any(axis=1)).all():
-            parts = [np.flatnonzero(counted)] + [rows & counted for rows in parts[1:]]
+            parts = [np.arange(len(y))[rows][counted[rows]] for rows in parts]
         return [fit(y[rows], p[rows], rows_of(weights, rows)) for rows in parts]
 
     return rule
@@ -54,31 +54,37 @@ def fixed(decision: Decision) -> Rule:
     return lambda y, p, folds, weights=None: [decision] * len(splits(folds))
 
 
-def global_cut(metric: Metric) -> Rule:
-    return lambda y, p, folds, weights=None: [
-        Cuts(cuts=[cut]) for cut in best_cuts(y, p, metric, folds, weights)
-    ]
+def global_threshold(metric: Metric) -> Rule:
+    def rule(
+        y: Array, p: Array, folds: Array | None, weights: Array | None = None
+    ) -> list[Decision]:
+        return [
+            Thresholds(cuts=[threshold])
+            for threshold in best_thresholds(y, p, metric, folds, weights)
+        ]
+
+    return rule
 
 
 def per_class(metric: Metric, least_rows: int) -> Rule:
-    """A label with fewer positives or negatives than `least_rows` keeps the global cut."""
+    """A label with fewer positives or negatives than `least_rows` keeps the global threshold."""
     tags = TARGETS["multilabel"]
 
-    def fit(y: Array, p: Array, weights: Array | None, start: float) -> Cuts:
+    def fit(y: Array, p: Array, weights: Array | None, start: float) -> Thresholds:
         true = metric.hard(y)
         if isinstance(metric, Counted):
             positives, known = true.sum(axis=0), len(y) if weights is None else (weights > 0).sum(0)
             free = np.minimum(positives, known - positives) >= least_rows
-            return Cuts(cuts=greedy_cuts(y, p, metric, start, free, weights).tolist())
+            return Thresholds(cuts=greedy_thresholds(y, p, metric, start, free, weights).tolist())
         along = along_each(lambda logits: metric.merit(y, p > tags.activate(logits), weights))
         logits = tags.link(np.full(y.shape[1], start))
         logits = coordinate_search(along, logits, (2, 0.7), common_labels(true, least_rows))
-        return Cuts(cuts=tags.activate(logits).tolist())
+        return Thresholds(cuts=tags.activate(logits).tolist())
 
     def rule(
         y: Array, p: Array, folds: Array | None, weights: Array | None = None
     ) -> list[Decision]:
-        starts = zip(splits(folds), best_cuts(y, p, metric, folds, weights), strict=True)
+        starts = zip(splits(folds), best_thresholds(y, p, metric, folds, weights), strict=True)
         return [fit(y[rows], p[rows], rows_of(weights, rows), start) for rows, start in starts]
 
     return rule

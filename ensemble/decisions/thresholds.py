@@ -9,7 +9,7 @@ GRID = np.arange(100) / 100
 NEGLIGIBLE = 1e-9
 
 
-def greedy_cuts(
+def greedy_thresholds(
     y: Array,
     p: Array,
     metric: Counted,
@@ -17,14 +17,14 @@ def greedy_cuts(
     free: Array | None = None,
     weights: Array | None = None,
 ) -> Array:
-    """Move one label's cut at a time to its exact best place, until none moves.
+    """Move one label's threshold at a time to its exact best place, until none moves.
 
     The first pass keeps to hundredths, as the usual search does, so the result is never below
     that search's. Labels outside `free` stay at `start`.
     """
     truth, values = np.ascontiguousarray(metric.hard(y).T), np.ascontiguousarray(p.T)
-    cuts = np.full(len(values), start, values.dtype)
-    shares, on = metric.counting_weights(y, weights), values > cuts[0]
+    thresholds = np.full(len(values), start, values.dtype)
+    shares, on = metric.counting_weights(y, weights), values > thresholds[0]
     tally: _RowTally | _WeightedTally
     if metric.by == "row" and shares is None:
         tally = _RowTally(metric, truth, on)
@@ -32,7 +32,7 @@ def greedy_cuts(
         shares = np.broadcast_to(1.0, y.shape) if shares is None else shares
         tally = _WeightedTally(metric, truth, on, shares.T, metric.row_weights(y, weights))
     columns = {
-        label: _Column(int(label), truth[label], values[label], cuts[label])
+        label: _Column(int(label), truth[label], values[label], thresholds[label])
         for label in (range(len(values)) if free is None else np.flatnonzero(free))
     }
     coarse, unmoved = True, 0
@@ -45,30 +45,30 @@ def greedy_cuts(
             if curve[places[best]] > curve[column.on] + NEGLIGIBLE:
                 tally.move(column, places[best])
                 column.on, unmoved = places[best], 0 if coarse else 1
-                cuts[label] = GRID[best] if coarse else column.cut()
+                thresholds[label] = GRID[best] if coarse else column.threshold()
             if unmoved == len(columns):
                 break
         coarse = False
-    return cuts
+    return thresholds
 
 
 class _Column:
     """One label's rows from most to least likely, of which the first `on` are predicted."""
 
-    def __init__(self, label: int, truth: Array, values: Array, cut: float) -> None:
+    def __init__(self, label: int, truth: Array, values: Array, threshold: float) -> None:
         self.label, rising = label, np.argsort(values)
         self.rising, self.order = values[rising], rising[::-1].copy()
         self.truth = truth[self.order]
-        self.on = int(self.count_above(np.array(cut)))
+        self.on = int(self.count_above(np.array(threshold)))
         edges = np.ones(len(values) + 1, bool)
         edges[1:-1] = (self.rising[1:] != self.rising[:-1])[::-1]
-        self.places = np.flatnonzero(edges)  # a cut cannot part equal values
+        self.places = np.flatnonzero(edges)  # a threshold cannot separate equal values
 
-    def count_above(self, cuts: Array) -> Array:
-        at_most = np.searchsorted(self.rising, cuts.astype(self.rising.dtype), side="right")
+    def count_above(self, thresholds: Array) -> Array:
+        at_most = np.searchsorted(self.rising, thresholds.astype(self.rising.dtype), side="right")
         return len(self.rising) - at_most
 
-    def cut(self) -> float:
+    def threshold(self) -> float:
         """Halfway between the last value that is on and the first that is off."""
         if self.on == 0:
             return max(self.rising[-1], 1)

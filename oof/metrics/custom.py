@@ -21,6 +21,7 @@ class Custom(Metric):
     class_numbers: bool = False  # whether it takes predicted classes as numbers, not as columns
     weights_name: str | None = None  # the parameter that takes weights
     decided: bool = False
+    takes_probabilities: bool = False  # it may, and still score decisions better
     greater: bool = True
     rank_based: bool = False
     balanced: bool = False

@@ -16,7 +16,7 @@ from oof.metrics.custom import Custom, Hardened, Scorer
 from oof.targets import Truth
 
 TRIAL_ROWS = 4000  # a smaller truth is repeated, so that chance does not settle a trial
-TRIAL_CUTS = (0.5, 0.3, 0.15, 0.05)
+TRIAL_THRESHOLDS = (0.5, 0.3, 0.15, 0.05)
 SEPARATION = 1.5  # of the trial predictions' two sides, in standard deviations
 
 
@@ -36,32 +36,45 @@ def probe(function: Any, truth: Truth, built_in: Sequence[Metric]) -> Metric:
         one_hot=like.one_hot,
         label_weights=like.label_weights,
     )
-    rows = np.arange(max(len(truth.y), TRIAL_ROWS)) % len(truth.y)
+    rows = np.resize(np.random.default_rng(0).permutation(len(truth.y)), TRIAL_ROWS)
+    rows = np.r_[rows, truth.y.argmax(axis=0), truth.y.argmin(axis=0)[:1]]  # every label occurs
     y, weights = truth.y[rows], truth.cell_weights
     weights = None if weights is None else weights[rows]
     metric = _working(plain, y, weights, truth, stated)
     trials = _trial_predictions(metric, y, truth)
+    if not (metric.decided and target.probabilistic):
+        if known := _recognised(metric, built_in, y, trials, weights):
+            return known
+        if not target.probabilistic:
+            return _with_rank_test(metric, y, trials[0], weights)
+
     decisions = [metric.hard(p) for p in trials]
-    if target.probabilistic and not metric.one_hot:
-        decisions = [trials[0] > cut for cut in TRIAL_CUTS]
-    if target.probabilistic and stated is None and not metric.decided:
+    if not metric.one_hot:
+        decisions = [trials[0] > threshold for threshold in TRIAL_THRESHOLDS]
+    if not metric.decided:
         # A hand-written F2 runs on probabilities too, but yes or no scores at least as well.
-        merit = metric.merit(y, trials[0], weights)
-        tried = decisions[:1] if metric.one_hot else decisions
-        decided = any(metric.merit(y, each, weights) >= merit - 1e-9 for each in tried)
-        metric = replace(metric, decided=decided)
-    if not metric.decided and not metric.one_hot:
-        cubed = metric(y, trials[0].astype(float) ** 3, weights)
-        metric = replace(metric, rank_based=math.isclose(cubed, metric(y, trials[0], weights)))
-    if metric.decided and target.probabilistic:
-        trials = [*decisions, np.roll(decisions[0], 1, axis=0)]
-    return _recognised(metric, built_in, y, trials, weights)
+        merit, tried = (
+            metric.merit(y, trials[0], weights),
+            decisions[: 1 if metric.one_hot else None],
+        )
+        if stated is False or all(metric.merit(y, d, weights) < merit - 1e-9 for d in tried):
+            return _with_rank_test(metric, y, trials[0], weights)
+        metric = replace(metric, decided=True, takes_probabilities=True)
+    decisions.append(np.roll(decisions[0], 1, axis=0))
+    return _recognised(metric, built_in, y, decisions, weights) or metric
+
+
+def _with_rank_test(metric: Custom, y: Array, p: Array, weights: Array | None) -> Custom:
+    if metric.decided or metric.one_hot:
+        return metric
+    cubed = metric(y, p.astype(float) ** 3, weights)
+    return replace(metric, rank_based=math.isclose(cubed, metric(y, p, weights)))
 
 
 def _recognised(
     metric: Custom, built_in: Sequence[Metric], y: Array, trials: list[Array], weights: Array | None
-) -> Metric:
-    """The metric with its built-in twin. A MAP@K of probabilities becomes the one of lists."""
+) -> Metric | None:
+    """The metric with its built-in twin, if any. A MAP@K becomes the one that scores lists."""
     merits = [metric.merit(y, trial, weights) for trial in trials]
 
     def agrees(other: Metric, shown: Iterable[Array]) -> bool:
@@ -74,7 +87,7 @@ def _recognised(
                 return other
         elif other.decided == metric.decided and agrees(other, trials):
             return replace(metric, twin=other, rank_based=other.rank_based, balanced=other.balanced)
-    return metric
+    return None
 
 
 def _working(

@@ -119,7 +119,7 @@ class Spearman(Metric):
         for true, values, shares in zip(y.T, predicted.T, weights.T, strict=True):
             a, b = (_centred_ranks(side, shares) for side in (true, values))
             scores.append(ratio(shares @ (a * b), np.sqrt((shares @ a**2) * (shares @ b**2))))
-        return float(self.over_labels(np.array(scores), weights.any(axis=0)))
+        return float(self.over_labels(np.array(scores), weights.sum(axis=0) > 0))
 
 
 def _centred_ranks(values: Array, weights: Array) -> Array:

@@ -12,8 +12,13 @@ import ensemble
 from ensemble.decisions import rules
 from ensemble.decisions.expected_f import best_sets, expected_scores
 from ensemble.decisions.fitted import Decision
-from ensemble.decisions.global_cut import CUTS, NOISE, best_cuts, sums_at_cuts
-from ensemble.decisions.thresholds import greedy_cuts
+from ensemble.decisions.global_threshold import (
+    NOISE,
+    THRESHOLDS,
+    best_thresholds,
+    sums_at_thresholds,
+)
+from ensemble.decisions.thresholds import greedy_thresholds
 from ensemble.tasks import TABLE_TASKS
 from oof.metrics import Resampler
 from oof.targets import TARGETS, Truth
@@ -57,10 +62,10 @@ def test_the_search_never_scores_below_the_forum_search(seed):
 def test_the_one_pass_curve_matches_scoring_at_each_cut(name):
     metric, y, p = case(name, 0, rows=60, decimals=9)
     folds = np.arange(60) % 2
-    sums = sums_at_cuts(y, p, metric, folds)
-    for fold, cut in enumerate(best_cuts(y, p, metric, 1 - folds)[1:]):
+    sums = sums_at_thresholds(y, p, metric, folds)
+    for fold, cut in enumerate(best_thresholds(y, p, metric, 1 - folds)[1:]):
         truth, values = y[folds == fold], p[folds == fold]
-        slow = [metric(truth, values > each) for each in CUTS]
+        slow = [metric(truth, values > each) for each in THRESHOLDS]
         np.testing.assert_allclose(metric.combine(sums[fold]), slow, atol=1e-6)
         assert metric(truth, values > cut) >= max(slow) - NOISE / np.sqrt(30)
 
@@ -93,13 +98,13 @@ def test_a_folds_labels_do_not_reach_its_own_decisions(rule):
     assert (before != after).any()
 
 
-def test_under_auto_a_rare_label_keeps_the_global_cut():
+def test_under_auto_a_rare_label_keeps_the_global_threshold():
     metric, y, p = case("f2", 0, rows=400, decimals=4)
     y[8:, 0] = 0
     auto, named = (
         TASK.rules(metric, auto)["per_class"](y, p, None)[0].cuts for auto in (True, False)
     )
-    assert auto[0] == best_cuts(y, p, metric, None)[0] != named[0]
+    assert auto[0] == best_thresholds(y, p, metric, None)[0] != named[0]
 
 
 def test_auto_finds_per_class_cuts_where_they_are_real():
@@ -125,7 +130,7 @@ def test_exclusive_labels_are_never_submitted_together(competition):
 def test_under_weights_no_single_cut_can_be_moved_to_advantage(name, seed):
     metric, y, p = case(name, seed)
     weights = uneven_weights(y, seed)
-    cuts = greedy_cuts(y, p, metric, weights=weights)
+    cuts = greedy_thresholds(y, p, metric, weights=weights)
     for label, cut in product(range(3), np.arange(-0.05, 1.1, 0.1)):
         moved = np.where(np.arange(3) == label, cut, cuts)
         assert metric(y, p > moved, weights) <= metric(y, p > cuts, weights) + 1e-6
@@ -135,8 +140,8 @@ def test_under_weights_no_single_cut_can_be_moved_to_advantage(name, seed):
 def test_under_weights_the_one_pass_curve_matches_scoring_at_each_cut(name):
     metric, y, p = case(name, 0, rows=60, decimals=9)
     weights = uneven_weights(y, 0)
-    sums = sums_at_cuts(y, p, metric, np.zeros(60, np.intp), weights)[0]
-    slow = [metric(y, p > cut, weights) for cut in CUTS[::20]]
+    sums = sums_at_thresholds(y, p, metric, np.zeros(60, np.intp), weights)[0]
+    slow = [metric(y, p > cut, weights) for cut in THRESHOLDS[::20]]
     np.testing.assert_allclose(metric.combine(sums[::20]), slow, atol=1e-5)
 
 

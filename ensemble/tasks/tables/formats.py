@@ -14,12 +14,13 @@ from oof.data.arrays import PREDICTION_NAME
 from oof.data.names import locate
 from oof.errors import OutfoldError, some
 from oof.models.imported.columns import families, spellings
-from oof.spelling import canonical
+from oof.spelling import canonical, respelt
 from oof.targets import Truth
 from oof.targets.labels import Labels
 from oof.targets.multilabel import split_tags
 
 NO = -1  # in place of a label's position: one less a binary target's only column
+MOST_EXAMPLES = 1000
 NEGATION = re.compile(r"(?<![a-z])(no|not|non)(?![a-z])", re.IGNORECASE)
 FLAG_AFFIX = re.compile(r"(is|has|p|class|target|label)?[\W_]*", re.IGNORECASE)
 
@@ -42,7 +43,7 @@ class Form(BaseModel):
     ) -> Self:
         columns = sample.long.names if sample.long else sample.columns
         if len(columns) == 1 and not sample.long:
-            return cls._of_one_column(sample, truth, separator)
+            return cls._of_one_column(sample, truth, metric, separator)
         for match in spellings(truth.labels, truth.classes, columns):
             if match.labels == truth.labels and len(match.columns) == len(columns):
                 at = (NO, 0) if len(columns) > len(truth.labels) else range(len(columns))
@@ -55,9 +56,11 @@ class Form(BaseModel):
         raise _not_the_labels(sample, columns, truth)
 
     @classmethod
-    def _of_one_column(cls, sample: Sample, truth: Truth, separator: str | None) -> Self:
+    def _of_one_column(
+        cls, sample: Sample, truth: Truth, metric: str, separator: str | None
+    ) -> Self:
         """Its name may be a label's, and the sample's cells show whether it is for numbers."""
-        cells, name = sample.examples, sample.columns[0]
+        cells, name = sample.examples[:MOST_EXAMPLES], sample.columns[0]
         known = set(map(canonical, truth.classes or truth.labels))
         unknown = [cell for cell in cells if canonical(cell) not in known]
         worded = truth.target.probabilistic and sample.holds_words
@@ -70,7 +73,8 @@ class Form(BaseModel):
         lists = [split_tags(cell, separator) for cell in unknown]
         classes = [word for words in lists for word in words if canonical(word) in known]
         ranks = truth.target.activation == "softmax" and len(classes) > len(lists)
-        return cls(kind="cell", listed=max(map(len, lists)) if ranks else 0)
+        longest = max(map(len, lists), default=0)
+        return cls(kind="cell", listed=longest if ranks or metric.startswith("map:") else 0)
 
     def submitted(self, truth: Truth) -> list[int] | None:
         """The labels' positions, where only some of them are submitted."""
@@ -85,10 +89,6 @@ def fitted_sample(sample: Sample, labels: Labels, truth: Truth, metric: str = ""
     if len(sample.columns) == 1 and not sample.long and not _named(sample.columns, truth):
         _refuse_another_target(sample, labels, truth)
     return sample
-
-
-def label_columns(columns: Sequence[str], truth: Truth, source: object) -> None:
-    Form.of(Sample(["", *columns], "", []), truth)
 
 
 def with_long_form(sample: Sample, truth: Truth) -> Sample:
@@ -143,8 +143,8 @@ def _refuse_another_target(sample: Sample, labels: Labels, truth: Truth) -> None
     if column is None or column == labels.id or labels.is_target(column):
         return
     rows = sheet.take(locate(truth.ids, sheet.text(labels.id)))
-    spelt = (list(map(canonical, rows.text(name))) for name in (column, labels.columns[0]))
-    if np.array_equal(rows.parse([column], np.float32), truth.y) or np.array_equal(*spelt):
+    asked, target = (respelt(rows.text(name)) for name in (column, labels.columns[0]))
+    if np.array_equal(rows.parse([column], np.float32), truth.y) or asked == target:
         return
     raise OutfoldError(
         f"{sample.source}: it asks for {column!r}, which {sheet.path.name} has, and the target is "

@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 
 from ensemble.decisions import rules
-from ensemble.decisions.fitted import Cuts, ExpectedF, Rule, TopK
+from ensemble.decisions.fitted import ExpectedF, Rule, Thresholds, TopK
 from ensemble.decisions.search import LEAST_ROWS
 from ensemble.submissions.checks import junk_problems, name_problems
 from ensemble.submissions.sample import Sample
@@ -27,7 +27,7 @@ from oof.targets.multilabel import likely_separator, split_tags
 class MultilabelTask(TableTask):
     target = TARGETS["multilabel"]
     default_metric = "f2"
-    plain = Cuts(cuts=[0.5])
+    plain = Thresholds(cuts=[0.5])
     metrics = Catalogue(
         {
             "f2": Counted(FBeta(2), "row"),
@@ -51,13 +51,13 @@ class MultilabelTask(TableTask):
             return super().rules(metric, auto)
         if isinstance(metric, MapAtK):
             return {"top_k": rules.fixed(TopK(k=metric.k))}
-        known = {"global": rules.global_cut(metric)}
+        known = {"global": rules.global_threshold(metric)}
         if isinstance(metric, Counted) and metric.by == "row" and isinstance(metric.formula, FBeta):
             known["expected_f"] = rules.fixed(ExpectedF(beta=metric.formula.beta))
         return known | {"per_class": rules.per_class(metric, LEAST_ROWS if auto else 1)}
 
-    def fixed_cut(self, cut: float) -> Rule:
-        return rules.fixed(Cuts(cuts=[cut]))
+    def fixed_threshold(self, threshold: float) -> Rule:
+        return rules.fixed(Thresholds(cuts=[threshold]))
 
     def cells(self, decided: Array, truth: Truth, separator: str) -> Sequence[str]:
         packed = np.ascontiguousarray(np.packbits(decided, axis=1))

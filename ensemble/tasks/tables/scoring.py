@@ -51,13 +51,23 @@ class Submitted:
         submitted = cls(cells, truth, form, separator)
         if open_ended and form.kind != "columns":
             names = {name for words in submitted.lists()[0] for name in words}
+            if len(names) > 2 and set(map(canonical, names)).isdisjoint(
+                map(canonical, truth.labels)
+            ):
+                raise OutfoldError(
+                    f"{cells.path}: none of {some(sorted(names), 3)} is among the truth's "
+                    f"{some(truth.labels, 3)}; spell them alike"
+                )
             submitted = replace(submitted, truth=_with_labels(truth, natural_order(names)))
         if at := form.submitted(truth):
             log.warning(f"Scoring only {some(truth.labels[i] for i in at)}, which {cells.path} has")
         return submitted
 
     def predicted(self, metric: Metric) -> Array:
-        inner = (metric.inner if isinstance(metric, Subset) else metric).built_in
+        own = metric.inner if isinstance(metric, Subset) else metric
+        inner = own.built_in
+        if isinstance(own, Custom) and own.takes_probabilities and self._holds_fractions():
+            inner = replace(own, decided=False)
         if self.form.kind == "columns":
             return self._from_numbers(inner, self.form.positions)
         if self.truth.classes and not (inner.decided and self._holds_classes()):
@@ -90,6 +100,10 @@ class Submitted:
         elif self.form.kind == "cell":
             self.cells.filled(self.cells.columns[0])
         return [list(filter(None, names)) for names in lists], encode(rows)
+
+    def _holds_fractions(self) -> bool:
+        values = self.cells.parse(self.cells.columns)
+        return bool(((values > 0) & (values < 1)).any())
 
     def _holds_classes(self) -> bool:
         column = self.cells.columns[0]

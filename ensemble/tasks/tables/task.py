@@ -23,13 +23,11 @@ from oof.metrics import Metric
 from oof.metrics.custom import Custom
 from oof.metrics.distances import RootMean
 from oof.metrics.losses import AbsoluteError, KlDivergence, LogLoss, SquaredError
-from oof.metrics.names import Catalogue, is_custom, printed_name
+from oof.metrics.names import Catalogue, printed_name
 from oof.metrics.ranking import Auc, AveragePrecision
 from oof.metrics.subset import Subset
 from oof.targets import Truth
 from oof.targets.labels import Labels
-
-__all__ = ["PROBABILITY_METRICS", "TableTask", "is_custom"]
 
 PROBABILITY_METRICS: dict[str, Metric] = {
     "logloss": LogLoss(),
@@ -61,7 +59,7 @@ class TableTask(Task):
         weighs_classes = metric.one_hot and metric.label_weights and not metric.rank_based
         return plain | fitted if weighs_classes else plain
 
-    def fixed_cut(self, cut: float) -> Rule:
+    def fixed_threshold(self, threshold: float) -> Rule:
         raise OutfoldError(f"[decide] rule: the {self.name} task has no threshold; remove the key")
 
     def cells(self, decided: Array, truth: Truth, separator: str) -> Sequence[str]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ensemble.decisions.thresholds import greedy_cuts
+from ensemble.decisions.thresholds import greedy_thresholds
 from ensemble.tasks.tables import TABLE_TASKS
 from oof.arrays import Array
 from oof.errors import OutfoldError
@@ -56,7 +56,7 @@ def search_thresholds(y: Any, p: Any, metric: str = "f2") -> Array:
         raise OutfoldError("y and p must have no missing or infinite values")
     truth, values = truth.reshape(len(truth), -1), values.reshape(len(truth), -1)
     task = TABLE_TASKS["binary" if truth.shape[1] == 1 else "multilabel"]
-    scorer = task.goal(metric, Truth([], (), truth, task.target)).metric
+    scorer = task.goal(metric, Truth([], (), truth, task.target)).metric.built_in
     if not isinstance(scorer, Counted):
         raise OutfoldError(f"{metric!r} has no exact search; use f2, fbeta:B, macro_f1 or the like")
-    return greedy_cuts(truth, values, scorer)
+    return greedy_thresholds(truth, values, scorer)

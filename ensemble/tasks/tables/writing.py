@@ -1,5 +1,6 @@
 """Predictions as the columns that a sample asks for."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from oof.data.names import pick
 from oof.errors import OutfoldError, some
 from oof.metrics.classes import MapAtK
 from oof.targets import Truth
+
+log = logging.getLogger("outfold")
 
 
 def submission_columns(
@@ -49,6 +52,12 @@ def submission_columns(
 
 def require_scored_form(form: Form, goal: Goal, sample: Sample) -> None:
     """A ranked list cannot hold the single class that the board would be scoring."""
+    named = form.kind == "cell" and not form.listed and goal.target.name != "binary"
+    if named and not goal.metric.decided:
+        log.warning(
+            f"{sample.source} holds names, and {goal.name} scores probabilities, so the board's "
+            "score is not the submission's; set [data] metric to the competition's"
+        )
     if form.listed > 1 and goal.metric.decided and not isinstance(goal.metric, MapAtK):
         raise OutfoldError(
             f"{sample.source}: it ranks {form.listed} classes a row, and {goal.name} scores one; "
