@@ -85,6 +85,8 @@ class Sample:
         id_column = self.id_in(submission)
         separator = self.sheet.dialect.separator if self.sheet and self.sheet.dialect else ","
         problems = layout_problems(submission, self.header, separator)
+        if submission.numbered and self.sheet and not self.sheet.numbered:
+            problems.append("there is no header; put the sample's on the first line")
         problems += id_problems(submission.text(id_column), self.rows)
         cells = without(submission, id_column)
         return problems + (cell_problems(cells, sample=self) if cells.columns else [])
