@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from oof import plugins
+from oof.data.tiff import misread_by_release
 from oof.folds.splits import TRAIN_ONLY, Split
 from oof.models.base import TrainedModel
 from oof.models.networks import Network
@@ -49,6 +50,8 @@ def released_fit_keys(
     if newer_keys or TRAIN_ONLY in problem.folds or problem.truth.cell_weights is not None:
         return ()
     if problem.truth.transform or len(problem.train) != len(problem.folds):
+        return ()
+    if any(map(misread_by_release, problem.train.images)):
         return ()
 
     inside, truth = split.train, problem.truth
@@ -105,7 +108,9 @@ def _weights_key(model: TrainingSettings) -> str:
 def _code(model: TrainingSettings) -> str | None:
     if model.network.startswith(KERAS):
         return "method 2"
-    return plugins.source_digest(model.network) if is_users(model.network) else None
+    return (
+        plugins.source_digest(model.network, as_released=True) if is_users(model.network) else None
+    )
 
 
 def _key(kind: str, inputs: Mapping[str, object], needs: Sequence[str] = ()) -> str:
