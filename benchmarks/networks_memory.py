@@ -16,10 +16,11 @@ from pathlib import Path
 
 import numpy as np
 from common import data_folder
-from oof.models.problem import ImageSet, Problem
 
 from oof.data.images import list_images
-from oof.models.networks import NetworkSettings, plan
+from oof.models.networks import Network
+from oof.models.planning import plan_models
+from oof.models.samples import Problem, Samples
 from oof.store import Store, digest_files, walk
 from oof.targets.multiclass import Multiclass
 
@@ -36,20 +37,19 @@ def pooled(shape):
 
 def train(paths, **settings):
     ids, classes = list(map(str, range(len(paths)))), [path.parent.name for path in paths]
-    truth, images = (
-        Multiclass().from_classes(ids, classes, ""),
-        ImageSet(paths, digest_files(paths)),
-    )
-    problem = Problem(truth, np.arange(len(paths)) % 10, None, images, ImageSet([], ""))
+    truth = Multiclass().from_classes(ids, classes, "")
+    samples = Samples.of(ids, paths, [digest_files([path]) for path in paths])
+    problem = Problem(truth, np.arange(len(paths)) % 10, None, samples, Samples.of([]), [])
     with tempfile.TemporaryDirectory() as scratch:
         store = Store(Path(scratch))
-        for stage in walk(plan("net", NetworkSettings(**settings), problem).folds.values()):
+        plan = plan_models({"net": Network(**settings)}, problem, store)["net"]
+        for stage in walk(plan.fits.values()):
             start = time.perf_counter()
             store.build(stage)
             held = int(re.findall(r"RssAnon:\s*(\d+)", Path("/proc/self/status").read_text())[0])
             written = sum(file.stat().st_size for file in store.folder(stage).iterdir())
             print(
-                f"{stage.title}: {time.perf_counter() - start:.0f} s, "
+                f"{stage.name}: {time.perf_counter() - start:.0f} s, "
                 f"wrote {written / 1e9:.1f} GB, holds {held / 1e6:.2f} GB",
                 flush=True,
             )

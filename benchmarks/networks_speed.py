@@ -1,9 +1,11 @@
-"""ResNet-18 at 128 px on five folds of the Planet chips: outfold against the usual script.
+"""Five folds of a timm backbone on the Planet chips: the defaults against the usual script.
 
-    python benchmarks/networks_speed.py [--timm PYTHON] [--only ROW]...
+    python benchmarks/networks_speed.py [--backbone NAME] [--size 128] [--rate 3e-3]
+    python benchmarks/networks_speed.py --feeding
 
-PYTHON is an interpreter that has timm. Each time is of a whole process, from start to exit, with
-the weights already downloaded and nothing else kept. outfold's includes its second level.
+`--rate` is the script's; for ResNet-18, 3e-3 is the best of 3e-4, 1e-3 and 3e-3 on two folds. Each
+time is of a whole process, with the weights already downloaded and nothing else kept. outfold's
+includes its second level. `--feeding` counts the augmented images of 224 px made in a second.
 """
 
 import argparse
@@ -13,70 +15,69 @@ from pathlib import Path
 
 import numpy as np
 import tomli_w
-from common import OUTFOLD, data_folder, timed_process
+from common import OUTFOLD, data_folder, timed, timed_process
 from networks_quality import f2_by_row, paired
 
 from ensemble.commands.opening import open_job
 from ensemble.pipeline.options import Options
+from oof.models.networks import Network
+from oof.models.networks.batches import TrainingRows, training_batches
+from oof.threads import usable_cores
 
-FROM_ABOVE = {"augment": "d4", "learning_rate": 1e-3}
-OURS = {
-    "frozen": FROM_ABOVE | {"epochs": 0},
-    "1 epoch": FROM_ABOVE | {"epochs": 1, "tta": "flips"},
-    "2 epochs": FROM_ABOVE | {"epochs": 2, "tta": "flips"},
-    "3 epochs": FROM_ABOVE | {"epochs": 3},
-    "defaults": {},
-}
-CUT = 0.2
+THRESHOLD = 0.2
 
 
-def write_recipe(folder, keys):
+def write_recipe(folder, network):
     chips = data_folder().resolve() / "planet-chips"
     files = {"labels": "train.csv", "images": "train-jpg", "test_images": "test-jpg"}
     data = {"task": "multilabel", "metric": "f2"} | {k: str(chips / v) for k, v in files.items()}
-    network = {"network": "resnet18", "size": 128} | keys
     (folder / "recipe.toml").write_text(tomli_w.dumps({"data": data, "base": {"net": network}}))
-    return Options(folder / "recipe.toml", Path(tempfile.mkdtemp(dir=folder)))
+    return Options(folder / "recipe.toml", folder / "work")
 
 
-def run_ours(options):
+def compare(folder, backbone, size, rate):
+    options = write_recipe(folder, {"network": f"timm/{backbone}", "size": size})
     seconds, _ = timed_process([*OUTFOLD, "run", options.recipe, "--workdir", options.workdir])
-    return seconds, open_job(options).candidates()["net"]
-
-
-def run_peer(python, library, problem, folder):
-    job, out = folder / "job.npz", folder / "out.npz"
-    paths, test_paths = (list(map(str, side.paths)) for side in (problem.train, problem.test))
-    np.savez(job, paths=paths, test_paths=test_paths, y=problem.truth.y, folds=problem.folds)
+    job = open_job(options)
+    data, ours = job.data, job.candidates()["net"]
+    y, loss = data.truth.y, data.truth.target.loss
+    files = [folder / "in.npz", folder / "out.npz"]
+    paths, test_paths = (list(map(str, side.images)) for side in (data.train, data.test))
+    settings = {"name": backbone, "size": size, "rate": rate}
+    np.savez(files[0], paths=paths, test_paths=test_paths, y=y, folds=data.shared.folds, **settings)
     script = Path(__file__).with_name("networks_peers.py")
-    seconds, _ = timed_process([python, script, library, job, out])
-    return seconds, np.load(out)["oof"]
+    usual_seconds, _ = timed_process([sys.executable, script, *files])
+    usual = np.load(files[1])["oof"]
+    f2, usual_f2 = f2_by_row(y, ours > THRESHOLD), f2_by_row(y, usual > THRESHOLD)
+    print(
+        f"usual script: {usual_seconds:.0f} s; log loss {loss(y, usual).mean():.4f}; "
+        f"F2 at {THRESHOLD} {usual_f2.mean():.4f}\n"
+        f"outfold: {seconds:.0f} s, {usual_seconds / seconds:.1f} times faster; "
+        f"log loss {paired(loss(y, ours), loss(y, usual))}; F2 {paired(f2, usual_f2)}"
+    )
 
 
-def main(folder, timm, rows):
-    problem = write_recipe(folder, {}).open().problem
-    y, loss = problem.truth.y, problem.truth.target.loss
-    usual_seconds, usual = run_peer(sys.executable, "keras", problem, folder)
-
-    def report(name, seconds, oof):
-        f2 = paired(f2_by_row(y, oof > CUT), f2_by_row(y, usual > CUT))
-        print(
-            f"{name}: {seconds:.0f} s, {usual_seconds / seconds:.1f} times; "
-            f"F2 at {CUT} {f2}; log loss {paired(loss(y, oof), loss(y, usual))}",
-            flush=True,
+def feeding(count=4096):
+    pixels = np.random.default_rng(0).integers(0, 256, (256, 224, 224, 3), np.uint8)
+    rows = TrainingRows(np.arange(count) % 256, *np.ones((2, count, 1), "f"), np.arange(count))
+    strong = {"tilt": 20, "shift": 0.1, "brightness": 0.2, "colour": 0.2, "cutmix": 1}
+    for name, keys in {"crops and flips": {}, "with tilt, colour and CutMix": strong}.items():
+        settings = Network(network="resnet18", **keys)
+        seconds, _ = timed(
+            lambda s=settings: sum(1 for _ in training_batches(pixels, rows, s, 0)), 2
         )
-
-    report("usual script, Keras float32", usual_seconds, usual)
-    for name in rows:
-        report(f"outfold, {name}", *run_ours(write_recipe(folder, OURS[name])))
-    if timm:
-        report("usual script, timm bfloat16", *run_peer(timm, "timm", problem, folder))
+        print(f"{name}: {count / seconds:,.0f} images a second on {usable_cores()} cores")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--timm")
-    parser.add_argument("--only", action="append", choices=OURS, metavar="ROW")
+    parser.add_argument("--backbone", default="resnet18.a1_in1k")
+    parser.add_argument("--size", type=int, default=128)
+    parser.add_argument("--rate", type=float, default=3e-3)
+    parser.add_argument("--feeding", action="store_true")
     given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), given.timm, given.only or OURS)
+    if given.feeding:
+        feeding()
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            compare(Path(scratch), given.backbone, given.size, given.rate)

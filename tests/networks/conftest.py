@@ -25,8 +25,15 @@ class Bench:
     problem: Problem
     store: Store
 
+    def network(self, **settings):
+        return Network(**TINY | settings)
+
+    def shared(self, **settings):
+        """The folders of the statistics and the weights."""
+        return [self.build(stage) for stage in self.plan(**settings).shared.values()]
+
     def plan(self, **settings):
-        return plan_models({"net": Network(**TINY | settings)}, self.problem, self.store)["net"]
+        return plan_models({"net": self.network(**settings)}, self.problem, self.store)["net"]
 
     def build(self, stage):
         for need in stage.needs:
@@ -92,3 +99,28 @@ def bench(pictures, tmp_path):
 def own():
     """Settings for a user's network that counts as pretrained, and so has a frozen stage."""
     return {"network": "own_networks:filters", "epochs": 2, "learning_rate": 1e-3}
+
+
+@pytest.fixture(scope="session")
+def random_timm(tmp_path_factory):
+    """For one of timm's tiny models, settings that make its random weights count as pretrained."""
+    timm = pytest.importorskip("timm")
+    import torch
+    from safetensors.torch import save_file
+
+    def settings(name):
+        file = tmp_path_factory.getbasetemp() / f"{name}.safetensors"
+        if not file.exists():
+            torch.manual_seed(0)
+            save_file(timm.create_model(name).state_dict(), file)
+        return {"network": f"timm/{name}", "weights": file, "epochs": 2, "learning_rate": 1e-3}
+
+    return settings
+
+
+@pytest.fixture(params=["keras", "timm"])
+def either(request, own):
+    """A pretrained network of each engine."""
+    return (
+        own if request.param == "keras" else request.getfixturevalue("random_timm")("test_resnet")
+    )

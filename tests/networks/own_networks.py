@@ -15,5 +15,17 @@ def filters(shape):
     )
 
 
+def distance(y, logits):
+    return abs(y - logits)
+
+
+def faint(y, logits):
+    return 1e-7 * logits
+
+
+def negative(picture, rng):
+    return 255 - picture
+
+
 def not_a_model(shape):
     return shape

@@ -4,7 +4,6 @@ import platform
 import subprocess
 import sys
 
-import huggingface_hub
 import keras
 import numpy as np
 import pytest
@@ -14,9 +13,11 @@ from sklearn.metrics import roc_auc_score
 from oof import plugins
 from oof.errors import OutfoldError
 from oof.models.networks import Network
-from oof.models.networks.engine.backbones import backbone, frozen_backbone, stage_ends
-from oof.models.networks.engine.normalisation import keras_normalisation, normalised, widen
-from oof.models.networks.engine.resnet import resnet18
+from oof.models.networks.hub import HubUnreachable
+from oof.models.networks.keras_engine.backbones import backbone, stage_ends
+from oof.models.networks.keras_engine.classifier import frozen_backbone
+from oof.models.networks.keras_engine.normalisation import keras_normalisation, normalised, widen
+from oof.models.networks.keras_engine.resnet import resnet18
 from oof.models.networks.registry import ARCHITECTURES, ENGINE, IMAGENET_MEAN, IMAGENET_STD
 from oof.models.networks.spec import BackboneSpec
 from oof.models.networks.weights import weights_stage
@@ -30,19 +31,20 @@ def backbone_for(bench, folder, shape, **keys):
     (folder / "pixels.json").write_text(json.dumps({"shape": shape}))
     try:
         weights = bench.build(weights_stage(settings))
-    except OutfoldError as error:
+    except HubUnreachable as error:  # a name that the hub lacks is a failure
         pytest.skip(str(error))
     return frozen_backbone(BackboneSpec.read(settings, folder, weights))
 
 
 @pytest.mark.parametrize("network", FAMILIES)
+@pytest.mark.slow
 def test_features_match_timms(network, data, bench, tmp_path):
     known = np.load(data / "backbones" / f"{ARCHITECTURES[network].hub.split('/')[1]}.npz")
     mean, std = (0.5, 0.5) if network == "inception_v3" else (IMAGENET_MEAN, IMAGENET_STD)
     picture = (known["x"].astype(np.float32) * std + mean).astype(np.float32)
-    model, widths = backbone_for(bench, tmp_path, picture.shape[1:], network=network)
+    run, widths = backbone_for(bench, tmp_path, picture.shape[1:], network=network)
     assert len(widths) == 5
-    features = model.predict_on_batch(picture)[:, -widths[-1] :]
+    features = run(picture)[:, -widths[-1] :]
     assert np.abs(features - known["features"]).max() < 1e-4 * known["features"].max()
 
 
@@ -55,6 +57,7 @@ def test_features_match_timms(network, data, bench, tmp_path):
         ("resnet152", 58_143_808),
     ],
 )
+@pytest.mark.slow
 def test_deeper_networks_have_as_many_parameters_as_timms(network, parameters):
     model = plugins.load(f"{ENGINE}.{ARCHITECTURES[network].builder}")((32, 32, 3))
     assert sum(np.prod(variable.shape) for variable in model.trainable_weights) == parameters
@@ -77,15 +80,16 @@ def test_keras_normalisation_is_its_preprocess_input(name):
     )
 
 
+@pytest.mark.slow
 def test_a_keras_application_takes_a_local_file(bench, tmp_path):
     reference = keras.applications.VGG16(include_top=False, weights=None, input_shape=(32, 32, 3))
     reference.save_weights(file := tmp_path / "vgg.weights.h5")
-    model, widths = backbone_for(
+    run, widths = backbone_for(
         bench, tmp_path, (32, 32, 3), network="keras.applications.VGG16", weights=file
     )
     x = np.random.default_rng(0).random((1, 32, 32, 3), np.float32)
     expected = reference.predict_on_batch(keras.applications.vgg16.preprocess_input(x * 255))
-    assert np.allclose(model.predict_on_batch(x)[0, -widths[-1] :], expected.ravel(), atol=1e-4)
+    assert np.allclose(run(x)[0, -widths[-1] :], expected.ravel(), atol=1e-4)
 
 
 def test_local_weights_bring_their_normalisation(bench, local_weights):
@@ -96,16 +100,6 @@ def test_local_weights_bring_their_normalisation(bench, local_weights):
 def test_weights_of_another_network_are_refused(bench, local_weights):
     with pytest.raises(OutfoldError, match="not timm's for resnet34"):
         bench.fold(network="resnet34", size=32, weights=local_weights)
-
-
-def test_a_failed_download_is_an_error(bench, monkeypatch):
-    def unreachable(*_, **__):
-        raise ConnectionError
-
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", unreachable)
-    with pytest.raises(OutfoldError, match=r"cannot download timm/resnet18\.a1_in1k"):
-        bench.fold(network="resnet18", size=32)
 
 
 def test_a_users_function_must_return_a_model(bench):
@@ -119,6 +113,7 @@ def test_a_widened_layer_answers_grey_as_before(bands):
     assert np.allclose(widen(kernel, bands).sum(axis=2), kernel.sum(axis=2))
 
 
+@pytest.mark.slow
 def test_a_pretrained_network_sees_the_low_bits_of_a_fourth_band(bench, local_weights, tmp_path):
     rng, y = np.random.default_rng(0), bench.problem.truth.y[:, :1]
     paths = [tmp_path / f"{row}.tif" for row in range(len(y))]
@@ -164,18 +159,18 @@ def test_a_pixel_at_the_mean_asked_for_is_a_middling_one_to_the_network(name, mi
     assert np.allclose(model.predict_on_batch(pixels), middle, atol=0.01)
 
 
+@pytest.mark.slow
 def test_a_network_that_scales_its_input_answers_grey_alike_in_four_bands(tmp_path):
     weights = saved_at_random("EfficientNetB0", tmp_path)
     grey = np.random.default_rng(0).random((1, 32, 32, 1), np.float32)
     three, four = (
-        frozen_backbone(keras_spec("EfficientNetB0", bands, weights))[0].predict_on_batch(
-            grey.repeat(bands, axis=3)
-        )
+        frozen_backbone(keras_spec("EfficientNetB0", bands, weights))[0](grey.repeat(bands, axis=3))
         for bands in (3, 4)
     )
     assert np.abs(three - four).max() < 1e-3 * np.abs(three).max()
 
 
+@pytest.mark.slow
 def test_a_network_whose_stages_cannot_be_told_apart_still_trains(tmp_path):
     spec = keras_spec("NASNetMobile", weights=saved_at_random("NASNetMobile", tmp_path))
     model = keras.Model(*backbone(spec, freeze=2))
@@ -187,6 +182,7 @@ def test_a_network_whose_stages_cannot_be_told_apart_still_trains(tmp_path):
     reason="oneDNN serves TensorFlow on x86",
 )
 @pytest.mark.parametrize(("asked", "enabled"), [({}, "True"), ({ONEDNN: "0"}, "False")])
+@pytest.mark.slow
 def test_onednn_is_on_unless_the_user_turns_it_off(asked, enabled):
     code = (
         f"import {ENGINE}; from tensorflow.python.util import _pywrap_util_port as port; "

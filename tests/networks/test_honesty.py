@@ -5,15 +5,17 @@ import shutil
 import numpy as np
 import pytest
 
+from oof import plugins
+from oof.models.base import TrainedModel
 from oof.models.networks import Network
-from oof.models.networks.probe import deal
+from oof.models.networks.probe import split_groups
 from oof.store import walk
 
 
 @pytest.mark.parametrize("task", ["multilabel", "regression"])
-def test_a_folds_own_labels_do_not_reach_its_predictions(bench, own, task):
+def test_a_folds_own_labels_do_not_reach_its_predictions(bench, either, task):
     """Through the frozen head, early stopping, the choice of snapshots and the target's scale."""
-    settings = own | {"epochs": 4, "cycles": 2, "patience": 1}
+    settings = either | {"epochs": 4, "cycles": 2, "patience": 1}
     y = bench.problem.truth.y
     flipped = np.where((bench.problem.folds == 0)[:, None], 1 - y, y)
     # Separate work folders, so that fold 0 is really trained twice.
@@ -24,17 +26,17 @@ def test_a_folds_own_labels_do_not_reach_its_predictions(bench, own, task):
     assert before.plan(**settings).fits[0].key == after.plan(**settings).fits[0].key
 
 
-def test_a_fold_does_not_depend_on_the_folds_before_it(bench, own):
-    first = bench.oof(1, **own)
-    bench.fold(0, **own)
-    assert np.array_equal(first, bench.elsewhere().oof(1, **own))
+def test_a_fold_does_not_depend_on_the_folds_before_it(bench, either):
+    first = bench.oof(1, **either)
+    bench.fold(0, **either)
+    assert np.array_equal(first, bench.elsewhere().oof(1, **either))
 
 
 def test_inner_splits_keep_groups_whole():
     groups = np.random.default_rng(0).integers(100, 150, 400)
-    hands = deal(groups, 10)
-    assert set(hands) == set(range(10))
-    assert all(len(set(hands[groups == group])) == 1 for group in set(groups))
+    parts = split_groups(groups, 10)
+    assert set(parts) == set(range(10))
+    assert all(len(set(parts[groups == group])) == 1 for group in set(groups))
 
 
 def test_trying_one_fold_makes_the_stage_that_the_full_run_uses(bench):
@@ -58,17 +60,27 @@ CHANGES = {
     "weight_decay": 0.5, "schedule": "cyclic", "cycles": 2, "patience": 1, "loss": "focal",
     "beta": 1, "gamma": 1, "batch_norm": "train", "precision": "float32", "seed": 1,
     "mean": 0.1, "std": 0.1, "frozen_share": 0, "exclusive": ["label0", "label1"],
+    "shift": 0.1, "tilt": 5, "brightness": 0.1, "colour": 0.1, "ema": 0.9, "fit": "pad",
+    "label_smoothing": 0.1, "mixup": 1, "cutmix": 1, "balance": 1,
+    "transform": "own_networks:negative",
 }  # fmt: skip
 
 
 def test_every_setting_is_in_the_key(bench, own):
-    assert set(CHANGES) == set(Network.model_fields) - {"folds", "freeze", "refit", "pseudo_labels"}
+    others = {*TrainedModel.model_fields, "freeze", "layer_decay"}
+    assert set(CHANGES) == set(Network.model_fields) - others
     bench = bench.relabelled(np.eye(3)[np.arange(120) % 3])
     usual = own | {"mean": 0.5, "std": 0.5}
     keys = {bench.plan(**usual | {key: value}).fits[0].key for key, value in CHANGES.items()}
     assert len(keys | {bench.plan(**usual).fits[0].key}) == len(CHANGES) + 1
-    resnets = [bench.plan(network="resnet18", size=32, freeze=stages) for stages in (0, 1)]
-    assert resnets[0].fits[0].key != resnets[1].fits[0].key
+    resnet = {"network": "resnet18", "size": 32, "weights": "none"}
+    changes = (
+        {},
+        {"layer_decay": 0.5},
+        {"weights": "imagenet", "freeze": 0},
+        {"weights": "imagenet"},
+    )
+    assert len({bench.plan(**resnet | change).fits[0].key for change in changes}) == 4
 
 
 def test_models_share_pixels_and_frozen_features(bench, own):
@@ -79,10 +91,10 @@ def test_models_share_pixels_and_frozen_features(bench, own):
     assert shared(**own)["pixels"] == shared()["pixels"]
 
 
-def test_editing_a_users_network_changes_the_key(bench, tmp_path, monkeypatch):
+def test_editing_a_users_network_changes_the_key(bench, tmp_path):
     module = tmp_path / "edited_network.py"
     module.write_text("def build(shape): return 1")
-    monkeypatch.syspath_prepend(tmp_path)
+    plugins.search_in(tmp_path)
     before = bench.plan(network="edited_network:build").fits[0].key
     module.write_text("def build(shape): return 2")
     assert bench.plan(network="edited_network:build").fits[0].key != before

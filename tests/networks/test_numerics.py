@@ -12,11 +12,11 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import fbeta_score, log_loss
 
 from oof.models.networks import Network
-from oof.models.networks.batches import mean_over_views, training_batches
-from oof.models.networks.engine.losses import summed_loss
-from oof.models.networks.engine.short_maps import pad_short_maps
+from oof.models.networks.batches import TrainingRows, mean_over_views, training_batches
 from oof.models.networks.features import FrozenFeatures, shard_rows
-from oof.models.networks.probe import fit_probe, solve
+from oof.models.networks.keras_engine.short_maps import pad_short_maps
+from oof.models.networks.losses import summed_loss
+from oof.models.networks.probe import LinearProblem, fit_probe
 from oof.models.networks.schedules import SCHEDULES, split_epochs
 from oof.models.networks.views import VIEWS, random_box, show
 from oof.targets import TARGETS
@@ -28,17 +28,30 @@ FLAGS = (RNG.random((600, 3)) < expit(LOGITS)).astype(np.float32)
 CLASSES = np.eye(3, dtype=np.float32)[(LOGITS + RNG.gumbel(size=(600, 3))).argmax(axis=1)]
 
 
-def test_heads_match_scikit_learns():
+def problem(x, y, task, weights=None):
+    weights = np.ones_like(y) if weights is None else np.broadcast_to(weights[:, None], y.shape)
+    return LinearProblem(x, y, weights, TARGETS[task])
+
+
+@pytest.mark.parametrize("weights", [None, (2.0 * (X[:, 0] > 0) + 0.2).astype(np.float32)])
+def test_heads_match_scikit_learns(weights):
     def ours(y, task):
-        weights = solve(X, y, TARGETS[task], penalty=5)
-        return TARGETS[task].activate(X @ weights[:-1] + weights[-1])
+        found = problem(X, y, task, weights).solve(penalty=5)
+        return TARGETS[task].activate(X @ found[:-1] + found[-1])
 
     logistic = LogisticRegression(C=1 / 5)
-    each = [logistic.fit(X, column).predict_proba(X)[:, 1] for column in FLAGS.T]
-    assert np.allclose(ours(FLAGS, "multilabel"), np.transpose(each), atol=0.01)
-    together = logistic.fit(X, CLASSES.argmax(axis=1)).predict_proba(X)
-    assert np.allclose(ours(CLASSES, "multiclass"), together, atol=0.01)
-    assert np.allclose(ours(LOGITS, "regression"), Ridge(5).fit(X, LOGITS).predict(X), atol=0.01)
+    each = [logistic.fit(X, column, weights).predict_proba(X)[:, 1] for column in FLAGS.T]
+    assert np.allclose(ours(FLAGS, "multilabel"), np.transpose(each), atol=0.015)
+    together = logistic.fit(X, CLASSES.argmax(axis=1), weights).predict_proba(X)
+    assert np.allclose(ours(CLASSES, "multiclass"), together, atol=0.015)
+    ridge = Ridge(5).fit(X, LOGITS, weights).predict(X)
+    assert np.allclose(ours(LOGITS, "regression"), ridge, atol=0.015)
+
+
+def test_the_frozen_head_uses_features_beyond_its_main_components(monkeypatch):
+    monkeypatch.setattr("oof.models.networks.probe.COMPONENTS", 1)
+    probe = fit_probe(problem(X, LOGITS[:, :1], "regression"), [6], np.arange(600))
+    assert np.allclose(probe.logits(X), LOGITS[:, :1], atol=0.15)
 
 
 def test_the_frozen_head_leans_on_the_stage_that_helps():
@@ -46,19 +59,36 @@ def test_the_frozen_head_leans_on_the_stage_that_helps():
 
     def weight_on_first(first, last):
         widths = [first.shape[1], last.shape[1]]
-        probe = fit_probe(
-            np.hstack([first, last]), widths, FLAGS, TARGETS["multilabel"], np.arange(600)
-        )
+        x = np.hstack([first, last])
+        probe = fit_probe(problem(x, FLAGS, "multilabel"), widths, np.arange(600))
         return np.square(probe.kernel[: widths[0]]).sum() / np.square(probe.kernel).sum()
 
     assert weight_on_first(noise, X) < 0.05
     assert weight_on_first(X, noise) > 0.9
 
 
-def test_losses_match_their_definitions():
-    def ours(name, activation, y, logits=LOGITS):
-        tensors = map(keras.ops.convert_to_tensor, (y, logits))
-        return np.asarray(summed_loss([name], activation, 2, 2)(*tensors)).mean()
+@pytest.mark.parametrize("engine", ["keras", "torch"])
+def test_losses_match_their_definitions(engine):
+    ops, tensor = keras.ops, keras.ops.convert_to_tensor
+    if engine == "torch":
+        tensor = pytest.importorskip("torch").tensor
+        from oof.models.networks.timm_engine.classifier import OPS as ops
+
+    def ours(name, activation, y, logits=LOGITS, weights=1):
+        loss = summed_loss(Network(network="tiny_vgg", loss=name), activation, ops)
+        targets = np.hstack([y, np.ones_like(y) * weights]).astype(np.float32)
+        return np.asarray(loss(tensor(targets), tensor(logits))).mean()
+
+    weights, errors = RNG.random((600, 3)), np.abs(LOGITS - FLAGS)
+    huber = np.where(errors < 1, errors**2 / 2, errors - 0.5)
+    assert np.isclose(ours("huber", "linear", FLAGS, weights=weights), (huber * weights).mean())
+    own = ours("own_networks:distance", "linear", FLAGS, weights=weights)
+    assert np.isclose(own, (errors * weights).mean())
+    for task, y in [("multilabel", expit(-LOGITS)), ("multiclass", softmax(X[:, :3], axis=1))]:
+        target = TARGETS[task]
+        expected = target.loss(y, target.activate(LOGITS.astype(float)), weights).mean()
+        found = ours("cross_entropy", target.activation, y, weights=weights)
+        assert np.isclose(found, expected, rtol=1e-3)
 
     p = np.where(FLAGS, expit(LOGITS), expit(-LOGITS))
     assert np.isclose(ours("cross_entropy", "sigmoid", FLAGS), -np.log(p).mean())
@@ -113,14 +143,12 @@ def test_an_epoch_shows_each_row_with_its_label_in_an_allowed_view(count, batch_
     pixels = np.random.default_rng(0).random((2 * count, 8, 8, 3), np.float32)
     rows = np.arange(count) * 2
     settings = Network(network="tiny_vgg", size=8, batch_size=batch_size, augment=augment, crop=1)
-    shown = [
-        pair
-        for batch in training_batches(pixels, rows, rows, settings, 3)
-        for pair in zip(*batch, strict=True)
-    ]
+    training = TrainingRows(rows, rows[:, None], np.ones((count, 1), int), rows)
+    batches = training_batches(pixels, training, settings, 3)
+    shown = [pair for x, y in batches for pair in zip(x, y[:, 0], strict=True)]
     assert {row for _, row in shown} == set(rows)
     for picture, row in shown:
-        assert any(np.array_equal(picture, show(pixels[row], view)) for view in VIEWS[augment])
+        assert any(np.allclose(picture, show(pixels[row], view)) for view in VIEWS[augment])
 
 
 @given(st.floats(0.01, 1), st.integers(0, 1000))

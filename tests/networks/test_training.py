@@ -7,9 +7,13 @@ from sklearn.metrics import r2_score, roc_auc_score
 
 from oof.errors import OutfoldError
 from oof.models.networks import Network
-from oof.models.networks.engine import learner
-from oof.models.networks.engine.snapshots import open_snapshot
+from oof.models.networks.engines import engine_for
 from oof.models.networks.fold import frozen_share
+from oof.models.networks.heads import Head
+from oof.models.networks.keras_engine import trainer as keras_trainer
+from oof.models.networks.keras_engine.snapshots import open_snapshot
+from oof.models.networks.probe import Probe
+from oof.models.networks.spec import BackboneSpec
 
 
 def epochs_of(folder):
@@ -29,8 +33,8 @@ def test_each_family_learns(bench, settings):
 
 
 @pytest.mark.parametrize("epochs", [0, 2])
-def test_each_head_learns(bench, own, epochs):
-    settings, y = own | {"epochs": epochs}, bench.problem.truth.y
+def test_each_head_learns(bench, either, epochs):
+    settings, y = either | {"epochs": epochs}, bench.problem.truth.y
     classes = bench.relabelled(np.eye(4)[(y[:, :2] @ [1, 2]).astype(int)], "multiclass")
     predictions = classes.oof(**settings)
     assert np.allclose(predictions.sum(axis=1), 1, atol=1e-5)
@@ -63,10 +67,10 @@ def test_labels_with_no_or_one_positive_stay_improbable(bench, own):
 
 
 @pytest.mark.parametrize("more", [{"epochs": 0}, {"cycles": 2, "schedule": "cyclic", "tta": "d4"}])
-def test_an_image_gets_the_same_prediction_in_any_test_set(bench, own, more):
+def test_an_image_gets_the_same_prediction_in_any_test_set(bench, either, more):
     train, test = bench.problem.train.images, bench.problem.test.images
-    alone = bench.with_images(train, test[3:4]).test(**own | more)
-    assert np.allclose(alone, bench.test(**own | more)[3:4], atol=1e-5)
+    alone = bench.with_images(train, test[3:4]).test(**either | more)
+    assert np.allclose(alone, bench.test(**either | more)[3:4], atol=1e-5)
 
 
 def test_a_damaged_snapshot_is_named(bench, own):
@@ -91,11 +95,18 @@ def test_a_model_from_other_hardware_runs_in_this_machines_precision(bench, own)
     assert 0 < np.abs(half - full).max() < 0.05 * np.abs(full).max()
 
 
-def test_float16_trains_with_loss_scaling(bench, own):
-    """The precision that a GPU gets."""
-    assert (
-        roc_auc_score(bench.truth(), bench.oof(**own, precision="float16", frozen_share=0)) > 0.95
-    )
+def test_float16_trains_with_loss_scaling(bench, either):
+    """The precision that a GPU gets. Unscaled, the gradients of so small a loss round to zero."""
+    keys = either | {"precision": "float16", "loss": "own_networks:faint", "weight_decay": 0}
+    spec = BackboneSpec.read(settings := bench.network(**keys), *bench.shared(**keys))
+    engine = engine_for(spec.network)
+    ones = np.ones(sum(engine.frozen_backbone(spec, 0)[1]), "f")
+    start = Probe(0 * ones, ones, ones[:, None], ones[:1], 0)
+    trainer = engine.new_trainer(spec, Head(("a",), "binary"), settings, start)
+    before = trainer.state()
+    trainer.step(np.random.default_rng(0).random((4, 16, 16, 3), "f"), np.ones((4, 2), "f"), 0.01)
+    pairs = zip(before, trainer.state(), strict=True)
+    assert any(not np.array_equal(old, new) for old, new in pairs if old.ndim == 4)
 
 
 def test_there_may_be_no_test_images(bench, own):
@@ -107,20 +118,23 @@ def test_there_may_be_no_test_images(bench, own):
 def test_early_stopping_keeps_the_best_epoch(bench, monkeypatch):
     noise = bench.relabelled(np.random.default_rng(0).random((120, 3)) < 0.5)
     steps, saved_at = [], []
-    step, save = learner.Learner.step, learner.Learner.save
-    monkeypatch.setattr(learner.Learner, "step", lambda *a: steps.append(1) or step(*a))
-    monkeypatch.setattr(learner.Learner, "save", lambda *a: saved_at.append(len(steps)) or save(*a))
-    watched = [epoch["watched_loss"] for epoch in epochs_of(noise.fold(epochs=40, patience=2))]
-    best = np.argmin(watched) + 1
-    assert len(watched) == best + 2 < 40
-    assert saved_at[-1] == len(steps) // len(watched) * best
+    kind = keras_trainer.KerasTrainer
+    step, save = kind.step, kind.save
+    monkeypatch.setattr(kind, "step", lambda *a: steps.append(1) or step(*a))
+    monkeypatch.setattr(kind, "save", lambda *a: saved_at.append(len(steps)) or save(*a))
+    losses = [epoch["validation_loss"] for epoch in epochs_of(noise.fold(epochs=40, patience=2))]
+    best = np.argmin(losses) + 1
+    assert len(losses) == best + 2 < 40
+    assert saved_at[-1] == len(steps) // len(losses) * best
 
 
 @pytest.mark.parametrize("damaged", [False, True])
-def test_a_killed_fold_goes_on_from_its_last_epoch(bench, own, monkeypatch, caplog, damaged):
-    settings = own | {"epochs": 4, "cycles": 2, "crop": 0.8, "batch_norm": "train"}
+def test_a_killed_fold_goes_on_from_its_last_epoch(bench, either, monkeypatch, caplog, damaged):
+    settings = either | {"epochs": 4, "cycles": 2, "crop": 0.8, "batch_norm": "train", "ema": 0.9}
     unbroken = bench.elsewhere().oof(**settings)
-    step, steps = learner.Learner.step, []
+    engine = engine_for(either["network"])
+    kind = getattr(engine, "TimmTrainer", None) or engine.KerasTrainer
+    step, steps = kind.step, []
 
     def dying(*arguments):
         steps.append(1)
@@ -128,7 +142,7 @@ def test_a_killed_fold_goes_on_from_its_last_epoch(bench, own, monkeypatch, capl
             raise KeyboardInterrupt
         return step(*arguments)
 
-    monkeypatch.setattr(learner.Learner, "step", dying)
+    monkeypatch.setattr(kind, "step", dying)
     with pytest.raises(KeyboardInterrupt):
         bench.fold(**settings)
     if damaged:
@@ -142,10 +156,10 @@ def test_a_killed_fold_goes_on_from_its_last_epoch(bench, own, monkeypatch, capl
 
 def test_ten_folds_build_one_model(bench):
     bench = bench.changed(folds=np.arange(120) % 10)
-    before = learner._build.cache_info().misses
+    before = keras_trainer._build.cache_info().misses
     for number in range(10):
         bench.fold(number, epochs=1, seed=7)
-    assert learner._build.cache_info().misses == before + 1
+    assert keras_trainer._build.cache_info().misses == before + 1
 
 
 @pytest.mark.parametrize("mode", ["frozen", "train"])

@@ -15,7 +15,7 @@ from ensemble.pipeline.options import Options
 from oof.data.masks import Masks
 from oof.data.run_length import encode
 from oof.errors import OutfoldError
-from oof.models.networks.engine.learner import Learner
+from oof.models.networks.keras_engine.trainer import KerasTrainer
 from oof.models.networks.spec import BackboneSpec
 from oof.models.networks.views import VIEWS
 from oof.models.unet import Unet
@@ -24,7 +24,7 @@ from oof.models.unet.canvas import Canvas
 from oof.models.unet.engine import losses
 from oof.models.unet.engine.architecture import unet
 from oof.models.unet.engine.fused import fuse_batch_norms
-from oof.models.unet.engine.learner import UnetLearner
+from oof.models.unet.engine.trainer import UnetTrainer
 from oof.store import walk
 from oof.tables.masks import read_masks
 from tests.competition import outfold, read
@@ -171,6 +171,14 @@ def test_fused_batch_norm_trains_as_the_usual_one_does():
         assert np.allclose(fused, usual, rtol=2e-3, atol=1e-3)
 
 
+def test_a_unet_trains_in_float16():
+    settings = Unet(**TINY | {"precision": "float16"})
+    spec = BackboneSpec("unet", None, (16, 20, 3), False, *[None] * 4, "float16", 0)
+    trainer, x = UnetTrainer(spec, settings), np.random.default_rng(0).random((4, 16, 20, 3), "f")
+    losses = [trainer.step(x, (x[..., :1] > 0.5).astype("f"), 0.03) for _ in range(10)]
+    assert losses[-1] < 0.9 * losses[0]
+
+
 def test_a_depth_that_the_backbone_lacks_is_refused():
     with pytest.raises(OutfoldError, match="set `depth`"):
         built((64, 64, 3), network="resnet18", depth=6)
@@ -210,7 +218,9 @@ def test_a_folds_own_masks_never_reach_its_network(survey):
     assert np.array_equal(fold_masks(before, 0), fold_masks(after, 0))
     assert not np.array_equal(fold_masks(before, 1), fold_masks(after, 1))
     history = after.store.folder(after.data.plans["net"].fits[0]) / "history.json"
-    assert all(0 < epoch["watched_loss"] < 1 for epoch in json.loads(history.read_text())["epochs"])
+    assert all(
+        0 < epoch["validation_loss"] < 1 for epoch in json.loads(history.read_text())["epochs"]
+    )
 
 
 def test_a_killed_fold_goes_on_from_its_last_epoch(survey, monkeypatch, caplog):
@@ -218,13 +228,13 @@ def test_a_killed_fold_goes_on_from_its_last_epoch(survey, monkeypatch, caplog):
     survey.recipe["base"]["net"] = TINY | changes
     unbroken, used = trained_here(survey, work="elsewhere"), []
 
-    def dying(learner, *arguments):
-        used.append(learner._names)
+    def dying(trainer, *arguments):
+        used.append(trainer._names)
         if len(used) == 41:  # there are 13 steps in an epoch
             raise KeyboardInterrupt
-        return Learner.step(learner, *arguments)
+        return KerasTrainer.step(trainer, *arguments)
 
-    monkeypatch.setattr(UnetLearner, "step", dying)
+    monkeypatch.setattr(UnetTrainer, "step", dying)
     with pytest.raises(KeyboardInterrupt):
         trained_here(survey)
     monkeypatch.setattr(logging.getLogger("outfold"), "propagate", True)

@@ -1,4 +1,4 @@
-"""Base networks. Only `engine` imports Keras, and only a running stage imports `engine`."""
+"""Networks as base models. Keras and PyTorch are imported only by a stage that needs them."""
 
 from oof.models.networks.model import Network
 

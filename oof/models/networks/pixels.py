@@ -54,17 +54,30 @@ def statistics_stage(training_pixels: Stage) -> Stage:
     return Stage("statistics", name, VERSION, {}, make, (training_pixels,))
 
 
-class Pixels:
-    """The pictures of one or more pixel stages, which stay on disk."""
+class StoredRows:
+    """The arrays of one name in several folders, read as one array that stays on disk."""
 
-    def __init__(self, folders: Sequence[Path]) -> None:
-        self._parts = [np.load(folder / "pixels.npy", mmap_mode="r") for folder in folders]
+    def __init__(self, folders: Sequence[Path], name: str) -> None:
+        self._parts = [np.load(folder / name, mmap_mode="r") for folder in folders]
         self._starts = np.cumsum([0, *map(len, self._parts)]).tolist()
-        self._mixed = len({part.dtype for part in self._parts}) > 1
+
+    def __len__(self) -> int:
+        return self._starts[-1]
 
     def __getitem__(self, position: int) -> Array:
         part = bisect_right(self._starts, position) - 1
-        picture = self._parts[part][position - self._starts[part]]
+        return self._parts[part][position - self._starts[part]]
+
+
+class Pixels(StoredRows):
+    """The pictures of one or more pixel stages."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        super().__init__(folders, "pixels.npy")
+        self._mixed = len({part.dtype for part in self._parts}) > 1
+
+    def __getitem__(self, position: int) -> Array:
+        picture = super().__getitem__(position)
         return to_unit(picture) if self._mixed else picture
 
     def with_bands(self, count: int, example: Path) -> Self:

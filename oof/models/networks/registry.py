@@ -1,4 +1,4 @@
-"""Networks by name. A new one is a function from an input shape to a model, and a line here."""
+"""Networks by name: timm's, Keras's, a user's, and the Keras networks that are built in."""
 
 import re
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from oof.errors import suggest
 
-ENGINE = "oof.models.networks.engine"
+ENGINE = "oof.models.networks.keras_engine"
 KERAS, TIMM = "keras.applications.", "timm/"
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -51,6 +51,11 @@ def is_users(network: str) -> bool:
 
 def is_timm(network: str) -> bool:
     return network.startswith(TIMM)
+
+
+def framework_of(network: str) -> str:
+    """The slow import that runs it."""
+    return "timm" if is_timm(network) else "keras"
 
 
 def check_name(network: str) -> str:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -10,20 +11,20 @@ import numpy as np
 
 from oof.arrays import Array
 from oof.errors import OutfoldError
-from oof.models.networks.batches import mean_over_views
-from oof.models.networks.features import FrozenFeatures
+from oof.models.networks.engines import engine_for, snapshot_path
+from oof.models.networks.features import FrozenFeatures, NetworkInputs
 from oof.models.networks.heads import Head
-from oof.models.networks.pixels import Pixels
 from oof.models.networks.probe import Probe
 from oof.models.networks.settings import NetworkSettings
+from oof.models.networks.spec import BackboneSpec
 from oof.models.samples import Samples
 
-CARD, PROBE = "network.json", "probe.npz"
+DESCRIPTION, PROBE = "network.json", "probe.npz"
 CHUNK = 4096  # rows of features in memory at a time
 
 
 @dataclass(frozen=True)
-class Card:
+class SavedNetwork:
     """How to feed the snapshots and read their logits."""
 
     network: str
@@ -44,36 +45,34 @@ class Card:
         return cls(s.network, *feeding, shares, head, frozen_share)
 
     def write(self, folder: Path) -> None:
-        (folder / CARD).write_text(json.dumps(asdict(self), indent=1))
+        (folder / DESCRIPTION).write_text(json.dumps(asdict(self), indent=1))
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         try:
-            fields = json.loads((folder / CARD).read_text())
+            fields = json.loads((folder / DESCRIPTION).read_text())
             return cls(**fields | {"size": tuple(fields["size"]), "head": Head(**fields["head"])})
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise OutfoldError(
-                f"{folder / CARD}: missing or damaged; export the model again"
+                f"{folder / DESCRIPTION}: missing or damaged; export the model again"
             ) from error
 
 
-def snapshot_path(folder: Path, number: int) -> Path:
-    return folder / f"snapshot-{number}.keras"
-
-
-def predict_network(fitted: Path, samples: Samples) -> Array:
+def predict_network(fitted: Path, settings: NetworkSettings, samples: Samples) -> Array:
     """(samples, labels): the weighted mean of the snapshots and the frozen head."""
-    card, logits = Card.read(fitted), []
-    for number in range(len(card.shares)):
-        from oof.models.networks.engine.snapshots import open_snapshot
-
-        pixels = Pixels(samples.prepared["pixels"]).with_bands(card.depth, samples.images[0])
-        run = open_snapshot(snapshot_path(fitted, number), card.network, card.precision)
-        pictures = (pixels[position] for position in samples.positions)
-        logits.append(mean_over_views(run, pictures, card.tta, card.batch_size))
-    if card.frozen_share:
+    saved, logits = SavedNetwork.read(fitted), []
+    settings = settings.model_copy(update={"precision": saved.precision})
+    for number in range(len(saved.shares)):
+        inputs = NetworkInputs(samples, settings, saved.depth)
+        path, spec = (
+            snapshot_path(fitted, number, saved.network),
+            partial(BackboneSpec.of, settings),
+        )
+        run = engine_for(saved.network).open_classifier(path, settings, partial(spec, samples))
+        logits.append(inputs.logits(run, samples.positions, saved.tta, saved.batch_size))
+    if saved.frozen_share:
         probe, features = Probe.load(fitted / PROBE), FrozenFeatures(samples.prepared["features"])
         chunks = np.split(samples.positions, range(CHUNK, len(samples), CHUNK))
         logits.append(np.concatenate([probe.logits(features.take(rows)) for rows in chunks]))
-    shares = [*card.shares, card.frozen_share][: len(logits)]
-    return np.average(list(map(card.head.decode, logits)), axis=0, weights=shares)
+    shares = [*saved.shares, saved.frozen_share][: len(logits)]
+    return np.average(list(map(saved.head.decode, logits)), axis=0, weights=shares)

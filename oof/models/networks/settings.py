@@ -20,7 +20,8 @@ from pydantic import (
 
 from oof.errors import suggest
 from oof.models.base import TrainedModel
-from oof.models.networks.registry import ARCHITECTURES, KERAS, check_name, is_users
+from oof.models.networks.registry import ARCHITECTURES, KERAS, check_name, is_timm, is_users
+from oof.models.networks.resizing import READERS
 from oof.models.networks.schedules import SCHEDULES
 from oof.models.networks.views import VIEWS
 from oof.settings import OneOrMore, RecipePath
@@ -39,16 +40,21 @@ def one_of(*names: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _known_or_own_loss(name: str) -> str:
+    return name if is_users(name) else one_of(*LOSSES, *REGRESSION_LOSSES).func(name)  # type: ignore[call-arg]
+
+
 def _as_pair(size: Any) -> Any:
     return size if isinstance(size, list | tuple) else (size, size)
 
 
 Side = Annotated[int, Field(gt=0, le=4096)]
+Share = Annotated[float, Field(ge=0, lt=1)]
 Symmetry = Annotated[str, one_of(*VIEWS)]
 
 
 class TrainingSettings(TrainedModel):
-    """What classifiers and U-Nets share. `None` stands for a default that depends on others."""
+    """The keys that classifiers and U-Nets share."""
 
     network: Annotated[str, AfterValidator(check_name)]
     size: Annotated[tuple[Side, Side], BeforeValidator(_as_pair)] = (224, 224)
@@ -60,13 +66,18 @@ class TrainingSettings(TrainedModel):
     augment: Symmetry = "hflip"
     tta: Symmetry = "hflip"
     crop: Annotated[float, Field(gt=0, le=1)] = 0.7
+    shift: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+    tilt: Annotated[float, Field(ge=0, le=180)] = 0.0
+    brightness: Share = 0.0
+    colour: Share = 0.0
 
     epochs: NonNegativeInt = 5
     batch_size: PositiveInt = 32
-    learning_rate: PositiveFloat = 1e-4
+    learning_rate: PositiveFloat | None = 1e-4  # None for timm: by the size of its kernels
     weight_decay: Annotated[float, Field(ge=0)] = 0.01
     schedule: Annotated[str, one_of(*SCHEDULES)] = "cosine"
     cycles: PositiveInt = 1
+    ema: Share = 0.0
     patience: PositiveInt | None = None
     freeze: Annotated[int, Field(ge=0, le=5)] = 2
     batch_norm: Annotated[str, one_of("frozen", "train")] = "frozen"
@@ -85,6 +96,8 @@ class TrainingSettings(TrainedModel):
             defaults["crop"] = 1.0
         if is_users(str(given.get("network"))):
             defaults["freeze"] = 0
+        if is_timm(str(given.get("network"))):  # what lets the frozen layers' output be cached
+            defaults |= {"freeze": 4, "crop": 1.0, "learning_rate": None}
         known = ARCHITECTURES.get(str(given.get("network")))
         if known and given.get("weights", "imagenet") in ("imagenet", known.hub):
             defaults["learning_rate"] = known.learning_rate
@@ -125,6 +138,8 @@ class TrainingSettings(TrainedModel):
         )
         if known and not known.hub and (from_timm or self.weights == "imagenet"):
             raise ValueError(f"{self.network} has no published weights; leave out `weights`")
+        if is_timm(self.network) and isinstance(self.weights, Path) and not from_timm:
+            raise ValueError(f"{self.network} takes weights from a .safetensors file")
         if from_timm and (is_users(self.network) or self.network.startswith(KERAS)):
             raise ValueError(f"{self.network} takes weights from a Keras file, not timm's")
         return self
@@ -145,7 +160,46 @@ class NetworkSettings(TrainingSettings):
     """docs/networks.md explains each key."""
 
     exclusive: Annotated[tuple[str, ...], Field(min_length=2)] | None = None
-    loss: OneOrMore[Annotated[str, one_of(*LOSSES, *REGRESSION_LOSSES)]] = ()
+    fit: Annotated[str, one_of(*READERS)] = "resize"
+    loss: OneOrMore[Annotated[str, AfterValidator(_known_or_own_loss)]] = ()
     beta: PositiveFloat = 2.0
     gamma: Annotated[float, Field(ge=0)] = 2.0
-    frozen_share: Annotated[float, Field(ge=0, lt=1)] | None = None
+    label_smoothing: Share = 0.0
+    mixup: Annotated[float, Field(ge=0)] = 0.0
+    cutmix: Annotated[float, Field(ge=0)] = 0.0
+    balance: Annotated[float, Field(ge=0, le=1)] = 0.0
+    transform: str | None = None
+    layer_decay: Annotated[float, Field(gt=0, le=1)] = 1.0
+    frozen_share: Share | None = None
+
+    @model_validator(mode="after")
+    def _stages_can_be_found(self) -> Self:
+        if self.layer_decay < 1 and is_users(self.network):
+            raise ValueError("`layer_decay` cannot find your network's stages; remove it")
+        return self
+
+    def code(self) -> Sequence[str]:
+        return [*super().code(), *filter(is_users, self.loss), *filter(None, [self.transform])]
+
+    @property
+    def changes_pixels(self) -> bool:
+        """Whether training shows more than the plain views, so that no cache can stand for it."""
+        moves = (self.crop < 1, self.shift, self.tilt, self.brightness, self.colour)
+        return any((*moves, self.mixup, self.cutmix, self.transform))
+
+    @property
+    def cached_stages(self) -> int:
+        """How many stages run once for all folds, to feed the layers that are fine-tuned."""
+        return self.freeze if self.epochs and is_timm(self.network) else 0
+
+    @property
+    def cached_views(self) -> str:
+        """The smallest set of views that holds all that the frozen layers must run on."""
+        wanted = set(VIEWS[self.tta])
+        if self.cached_stages and not self.changes_pixels:
+            wanted |= set(VIEWS[self.augment])
+        return next(name for name, views in VIEWS.items() if wanted <= set(views))
+
+    @property
+    def frozen_batch_size(self) -> int:
+        return min(self.batch_size, 16)  # larger ones fall out of a processor's cache

@@ -13,6 +13,7 @@ from oof.errors import OutfoldError
 from oof.models.networks.registry import IMAGENET_MEAN, IMAGENET_STD, KERAS, is_users
 from oof.models.networks.settings import TrainingSettings
 from oof.models.networks.weights import NORMALISATION
+from oof.models.samples import Samples
 
 KERAS_METHOD = 2  # raise it when a model of keras.applications would give another result
 Moments = tuple[tuple[float, ...], tuple[float, ...]]  # the mean and spread of each band
@@ -20,7 +21,7 @@ Moments = tuple[tuple[float, ...], tuple[float, ...]]  # the mean and spread of 
 
 @dataclass(frozen=True)
 class BackboneSpec:
-    """Hashable, so that a worker keeps the model it built for as long as the spec holds."""
+    """Hashable, so that a worker keeps the model it built for as long as this stays the same."""
 
     network: str
     source: str | None  # as `source_of` gives it
@@ -51,6 +52,10 @@ class BackboneSpec:
             seed=settings.seed,
             own_weights=settings.weights != "imagenet",
         )
+
+    @classmethod
+    def of(cls, settings: TrainingSettings, samples: Samples) -> Self:
+        return cls.read(settings, samples.folder("statistics"), samples.folder("weights"))
 
     def scaling(self, expected: Moments, scales_itself: bool = False) -> tuple[Array, Array]:
         """The scale and offset of each band that take pixels in 0..1 to what the weights expect."""

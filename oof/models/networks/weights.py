@@ -2,58 +2,111 @@
 
 import json
 import shutil
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from oof.errors import OutfoldError
+from oof.models.networks import hub
 from oof.models.networks.registry import ARCHITECTURES, is_timm
 from oof.models.networks.settings import TrainingSettings
-from oof.store import Stage
+from oof.store import Stage, Store
+from oof.store.atomic import read_json
+from oof.store.stage import stage_key
 
 VERSION = 1
 CLASSIFIERS = ("fc.", "head.", "pre_logits.", "classifier.", "AuxLogits.")
-NORMALISATION = "normalisation.json"
+NORMALISATION, SOURCE = "normalisation.json", "source.json"
 
 
-def weights_stage(settings: TrainingSettings) -> Stage:
-    """A stage whose folder holds `normalisation.json`, and a `weights.*` file if there is one."""
-    source, known = settings.weights, ARCHITECTURES.get(settings.network)
-    if source == "imagenet" and known and known.hub:
-        source = known.hub
-    elif source == "imagenet" and is_timm(settings.network):
-        source = _timm_repository(settings.network)
+def weights_stage(settings: TrainingSettings, store: Store | None = None) -> Stage:
+    """A stage whose folder holds `normalisation.json`, and a `weights.*` file if there is one.
+
+    Hub weights are keyed by their commit: that of this machine's copy, or else of the work
+    folder's, or else the hub's newest.
+    """
+    source, whole = _source(settings), is_timm(settings.network)
+    known = ARCHITECTURES.get(settings.network)
     fallback: dict[str, object] = {"mean": known.mean, "std": known.std} if known else {}
     if isinstance(source, Path):
         if not source.is_file():
             raise OutfoldError(f"{source}: no such weights file")
-        fallback = stated_normalisation(source.with_name("config.json")) or fallback
-    inputs = {"weights": source, "normalisation": fallback}
-    whole = is_timm(settings.network)
+        fallback = stated_normalisation(source.with_name(hub.CONFIG)) or fallback
+    inputs = {"weights": source, "normalisation": fallback} | ({"whole": True} if whole else {})
     fetch = partial(_fetch, source=source, normalisation=fallback, whole=whole)
-    inputs |= {"whole": True} if whole else {}
-    return Stage("weights", f"weights for {settings.network}", VERSION, inputs, fetch)
+    by_name = Stage("weights", f"weights for {settings.network}", VERSION, inputs, fetch)
+    if isinstance(source, Path) or "/" not in source:
+        return by_name
 
-
-def _timm_repository(network: str) -> str:
-    """A name with a tag is its repository's. Only timm knows the tag that a bare name means."""
-    if "." in network:
-        return network
-    from oof.models.networks.timm_engine.pretrained import pretrained_config
-
-    repository = pretrained_config(network).hf_hub_id
-    if not repository:
-        raise OutfoldError(f'{network} has no weights on Hugging Face; set weights = "none"')
-    return repository
+    # Format 1 knew no commits. Its copy stays in use, since networks were trained from it.
+    unversioned = {name: key for name, key in by_name.input_keys.items() if name != "method"}
+    by_name = replace(by_name, former_keys=(f"weights/{stage_key('weights', unversioned)}",))
+    if store and store.folder(by_name).exists():
+        return by_name
+    try:
+        commit = hub.cached_commit(source) or _stored_commit(source, store)
+        commit = commit or hub.current_commit(source)
+    except OutfoldError as error:  # only a command that needs the weights fails
+        return replace(by_name, make=partial(_fail, settings.network, error))
+    fetch = partial(fetch, commit=commit)
+    return replace(by_name, inputs=inputs | {"commit": commit}, make=fetch, former_keys=())
 
 
 def in_backbone(tensor: str) -> bool:
     return not tensor.startswith(CLASSIFIERS) and not tensor.endswith("num_batches_tracked")
 
 
-def _fetch(out: Path, source: Path | str, normalisation: dict[str, object], whole: bool) -> None:
+def stated_normalisation(config: Path) -> dict[str, object]:
+    try:
+        described = json.loads(config.read_text())["pretrained_cfg"]
+        return {"mean": described["mean"], "std": described["std"]}
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
+
+
+def _source(settings: TrainingSettings) -> Path | str:
+    network, known = settings.network, ARCHITECTURES.get(settings.network)
+    if settings.weights != "imagenet":
+        return settings.weights
+    if not is_timm(network):
+        return known.hub if known and known.hub else settings.weights
+    if "." in network:  # a name with its tag is its repository's
+        return network
+    from oof.models.networks.timm_engine.pretrained import pretrained_config
+
+    if repository := pretrained_config(network).hf_hub_id:
+        return repository
+    raise OutfoldError(f'{network} has no weights on Hugging Face; set weights = "none"')
+
+
+def _stored_commit(source: str, store: Store | None) -> str | None:
+    """Of the newest copy in the work folder."""
+    notes = store.root.glob(f"weights/*/{SOURCE}") if store else ()
+    found = map(read_json, sorted(notes, key=lambda note: -note.stat().st_mtime))
+    return next((note["commit"] for note in found if note.get("source") == source), None)
+
+
+def _fail(network: str, error: OutfoldError, out: Path) -> None:
+    if is_timm(network):
+        from oof.models.networks.timm_engine.pretrained import pretrained_config
+
+        pretrained_config(network)  # for a misspelt name, this suggests the right one
+    raise error
+
+
+def _fetch(
+    out: Path,
+    source: Path | str,
+    normalisation: dict[str, object],
+    whole: bool,
+    commit: str | None = None,
+) -> None:
     if isinstance(source, str) and "/" in source:
-        config, source = _download(source, "config.json"), _download(source, "model.safetensors")
-        normalisation = stated_normalisation(config) or normalisation
+        pinned = f"{source.partition('@')[0]}@{commit}" if commit else source
+        if commit:
+            (out / SOURCE).write_text(json.dumps({"source": source, "commit": commit}))
+        normalisation = stated_normalisation(hub.download(pinned, hub.CONFIG)) or normalisation
+        source = hub.download(pinned, "model.safetensors")
     if isinstance(source, Path) and whole:
         shutil.copyfile(source, out / "weights.safetensors")
     elif isinstance(source, Path) and source.suffix == ".safetensors":
@@ -63,30 +116,6 @@ def _fetch(out: Path, source: Path | str, normalisation: dict[str, object], whol
         ending = ".weights.h5" if source.name.endswith(".weights.h5") else source.suffix
         shutil.copyfile(source, out / f"weights.local{ending}")
     (out / NORMALISATION).write_text(json.dumps(normalisation))
-
-
-def _download(source: str, file: str) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    repository, _, revision = source.partition("@")
-    # A copy on disk needs no network, and so no wait for one that is absent.
-    if isinstance(kept := try_to_load_from_cache(repository, file, revision=revision or None), str):
-        return Path(kept)
-    try:
-        return Path(hf_hub_download(repository, file, revision=revision or None))
-    except Exception as error:  # the hub's own errors, and those of its HTTP client
-        raise OutfoldError(
-            f"cannot download {source} from Hugging Face ({type(error).__name__}); check the name "
-            "and the connection, or set `weights` to a local copy of its model.safetensors"
-        ) from error
-
-
-def stated_normalisation(config: Path) -> dict[str, object]:
-    try:
-        described = json.loads(config.read_text())["pretrained_cfg"]
-        return {"mean": described["mean"], "std": described["std"]}
-    except (OSError, ValueError, KeyError, TypeError):
-        return {}
 
 
 def _copy_backbone(source: Path, target: Path) -> None:

@@ -8,51 +8,43 @@ from oof.arrays import Array
 from oof.data.images_decode import to_unit
 from oof.data.masks import Masks
 from oof.errors import OutfoldError
-from oof.models.networks.batches import over_views, shuffled_batches
+from oof.models.networks.augmentation import recoloured, warped
+from oof.models.networks.batches import Batch, over_views, shuffled_batches
 from oof.models.networks.pixels import Pixels
-from oof.models.networks.views import TRANSPOSE, VIEWS, random_box, show
+from oof.models.networks.views import TRANSPOSE, VIEWS, show
 from oof.models.unet.canvas import Canvas
 from oof.models.unet.settings import UnetSettings
 from oof.tables.masks import TOP, to_levels
 
 
 def training_batches(
-    pixels: Pixels | Array, rows: Array, masks: Masks, settings: UnetSettings, epoch: int
-) -> Iterator[tuple[Array, Array]]:
-    rng = np.random.default_rng([settings.seed, epoch])
-    views = VIEWS[settings.augment]
-    for batch in shuffled_batches(len(rows), settings, rng):
-        pairs = [
-            augmented(pixels[rows[n]], masks[n], rng.choice(views), settings, rng) for n in batch
-        ]
-        yield np.stack([x for x, _ in pairs]), np.stack([y for _, y in pairs])
+    pixels: Pixels | Array,
+    rows: Array,
+    masks: Masks,
+    settings: UnetSettings,
+    epoch: int,
+    weights: Array | None = None,
+) -> Iterator[Batch]:
+    """Rows of unequal weights are drawn as often as those say."""
+    chances = None
+    if weights is not None and np.ptp(weights):
+        chances = weights.astype(float) / weights.sum(dtype=float)
+
+    def batch(chosen: Array, rng: np.random.Generator) -> Batch:
+        pairs = [augmented(pixels[rows[n]], masks[n], settings, rng) for n in chosen]
+        return np.stack([x for x, _ in pairs]), np.stack([y for _, y in pairs])
+
+    return shuffled_batches(batch, len(rows), settings, epoch, chances)
 
 
 def augmented(
-    picture: Array, mask: Array, view: int, settings: UnetSettings, rng: np.random.Generator
+    picture: Array, mask: Array, settings: UnetSettings, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """A picture on the canvas and a mask at its own size, moved as one array of bands."""
     laid = settings.canvas.lay(mask[..., None] * np.uint8(TOP))
     both = np.dstack([to_unit(picture), to_unit(laid)])
-    if settings.crop < 1 or settings.shift or settings.tilt:
-        both = _warped(both, settings, rng)
-    both = show(both, view)
-    gain, offset = rng.uniform(-settings.brightness, settings.brightness, 2).tolist()
-    return both[..., :-1] * (1 + gain) + offset / 2, (both[..., -1:] > 0.5).astype(np.float32)
-
-
-def _warped(bands: Array, settings: UnetSettings, rng: np.random.Generator) -> Array:
-    """A random crop enlarged to the whole canvas, then shifted and tilted."""
-    import cv2
-
-    size = np.array(settings.size[::-1])
-    corner, opposite = np.reshape(random_box(*settings.size, settings.crop, rng), (2, 2))
-    centre = (corner + opposite - 1) / 2 + size * rng.uniform(-settings.shift, settings.shift, 2)
-    tilt = cv2.getRotationMatrix2D((0, 0), rng.uniform(-settings.tilt, settings.tilt), 1)[:, :2]
-    linear = tilt * (opposite - corner) / size
-    matrix = np.column_stack([linear, centre - linear @ (size - 1) / 2])
-    flags, border = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REFLECT_101
-    return cv2.warpAffine(bands, matrix, size.tolist(), flags=flags, borderMode=border)
+    both = warped(both, rng.choice(VIEWS[settings.augment]), settings, rng)
+    return recoloured(both[..., :-1], settings, rng), (both[..., -1:] > 0.5).astype(np.float32)
 
 
 def turned_back(mask: Array, view: int) -> Array:

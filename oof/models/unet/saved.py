@@ -8,8 +8,9 @@ from typing import Self
 from pydantic import BaseModel
 
 from oof.arrays import Array
+from oof.models.networks.engines import snapshot_path
 from oof.models.networks.pixels import Pixels
-from oof.models.networks.saved import CARD, snapshot_path
+from oof.models.networks.saved import DESCRIPTION
 from oof.models.samples import Samples
 from oof.models.unet.batches import predicted_masks
 from oof.models.unet.canvas import Canvas
@@ -17,7 +18,7 @@ from oof.models.unet.settings import UnetSettings
 from oof.tables.masks import mean_masks, write_masks
 
 
-class UnetCard(BaseModel):
+class SavedUnet(BaseModel):
     """How to feed the snapshots, which give probabilities."""
 
     network: str
@@ -34,27 +35,31 @@ class UnetCard(BaseModel):
         return cls(**settings.model_dump(), canvas=settings.canvas, channels=channels)
 
     def write(self, folder: Path) -> None:
-        (folder / CARD).write_text(self.model_dump_json(indent=1))
+        (folder / DESCRIPTION).write_text(self.model_dump_json(indent=1))
 
 
 def predict_masks(fitted: Path, samples: Samples) -> Iterator[Array]:
     """The mean over the snapshots, each of which goes through all the images in turn."""
-    from oof.models.networks.engine.snapshots import open_snapshot
+    from oof.models.networks.keras_engine.snapshots import open_snapshot
 
-    card, sizes = UnetCard.model_validate_json((fitted / CARD).read_bytes()), samples.mask_sizes
-    pixels = Pixels(samples.prepared["pixels"]).with_bands(card.channels, samples.images[0])
+    saved, sizes = (
+        SavedUnet.model_validate_json((fitted / DESCRIPTION).read_bytes()),
+        samples.mask_sizes,
+    )
+    pixels = Pixels(samples.prepared["pixels"]).with_bands(saved.channels, samples.images[0])
     assert sizes is not None
 
     def masks(cycle: int) -> Iterator[Array]:
-        run = open_snapshot(snapshot_path(fitted, cycle), card.network, card.precision)
+        path = snapshot_path(fitted, cycle, saved.network)
+        run = open_snapshot(path, saved.network, saved.precision)
         pictures = (pixels[position] for position in samples.positions)
-        return predicted_masks(run, pictures, sizes, card.canvas, card.tta, card.batch_size)
+        return predicted_masks(run, pictures, sizes, saved.canvas, saved.tta, saved.batch_size)
 
-    if card.cycles == 1:
+    if saved.cycles == 1:
         yield from masks(0)
         return
     with tempfile.TemporaryDirectory() as scratch:
-        parts = [Path(scratch, str(cycle)) for cycle in range(card.cycles)]
+        parts = [Path(scratch, str(cycle)) for cycle in range(saved.cycles)]
         for cycle, part in enumerate(parts):
             write_masks(part, masks(cycle), sizes)
         yield from mean_masks(parts)

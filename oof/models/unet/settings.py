@@ -4,13 +4,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
 
-from oof.models.networks.registry import ARCHITECTURES, check_name
+from oof.models.networks.registry import ARCHITECTURES, check_name, is_timm
 from oof.models.networks.settings import TrainingSettings, one_of
 from oof.models.unet.canvas import Canvas
 from oof.settings import OneOrMore, Settings
 
 PLAIN = "unet"
-BOLDER = 6  # than a classifier's rate, as batch norm trains and the way up is new
+BOLDER = 6  # than a classifier's rate, as batch norm trains and the decoder is new
 LOSSES = ("cross_entropy", "dice", "jaccard", "lovasz")
 Losses = Annotated[OneOrMore[Annotated[str, one_of(*LOSSES)]], Field(min_length=1)]
 
@@ -21,6 +21,8 @@ class Phase(Settings):
 
 
 def _plain_or_backbone(network: str) -> str:
+    if is_timm(network):
+        raise ValueError(f"a U-Net's encoder is a Keras network, such as resnet34, not {network}")
     return network if network == PLAIN else check_name(network)
 
 
@@ -37,10 +39,6 @@ class UnetSettings(TrainingSettings):
     dilation: PositiveInt = 1
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     classifier: bool = True
-
-    shift: Annotated[float, Field(ge=0, le=0.5)] = 0.0
-    tilt: Annotated[float, Field(ge=0, le=180)] = 0.0
-    brightness: Annotated[float, Field(ge=0, lt=1)] = 0.0
 
     epochs: PositiveInt = 20
     batch_size: PositiveInt = 16

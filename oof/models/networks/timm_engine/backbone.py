@@ -1,24 +1,20 @@
 """A timm model that gives the pooled features of each of its stages."""
 
-from collections.abc import Callable
 from contextlib import ExitStack
-from functools import lru_cache
 
 import torch
 from torch import Tensor, nn
 
-from oof.arrays import Array
 from oof.errors import OutfoldError
 from oof.models.networks.hardware import gist
 from oof.models.networks.spec import BackboneSpec
-from oof.models.networks.timm_engine.device import Device
 from oof.models.networks.timm_engine.pretrained import load_network, pretrained_config
 
 STAGE_DEPTHS = (1 / 6, 1 / 3, 1 / 2, 2 / 3, 1)  # where a transformer's five stages end
 
 
 class Backbone(nn.Module):
-    """From pictures of (batch, height, width, bands), as bytes or in 0..1, to features."""
+    """From pictures of (batch, height, width, bands), in 0..1, to features."""
 
     scale: Tensor
     offset: Tensor
@@ -32,13 +28,15 @@ class Backbone(nn.Module):
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
         self.channels = _early_stages(self.model)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        pooled: dict[nn.Module, Tensor] = {}
         try:
             with torch.no_grad():
-                self.widths = [part.shape[1] for part in self.stages(torch.zeros(1, *spec.shape))]
+                parts = self.stages(torch.zeros(1, *spec.shape), pooled)
         except (RuntimeError, AssertionError) as error:
             raise OutfoldError(
                 f"{spec.network} cannot run at this size ({gist(error)}); change `size`"
             ) from error
+        self.stage_ends, self.widths = list(pooled), [part.shape[1] for part in parts]
 
     def forward(self, pictures: Tensor) -> Tensor:
         return torch.cat(self.stages(pictures), dim=1)
@@ -53,8 +51,7 @@ class Backbone(nn.Module):
             if stage not in pooled and isinstance(output, Tensor):
                 pooled[stage] = _mean(output, self.channels[stage])
 
-        scale = self.scale / 255 if pictures.dtype == torch.uint8 else self.scale
-        x = torch.addcmul(self.offset, pictures.float(), scale).permute(0, 3, 1, 2)
+        x = torch.addcmul(self.offset, pictures, self.scale).permute(0, 3, 1, 2)
         with ExitStack() as hooks:
             for stage in self.channels:
                 hooks.enter_context(stage.register_forward_hook(keep))
@@ -64,19 +61,6 @@ class Backbone(nn.Module):
             # The class token sums up the object, and the mean of the patches its texture.
             last = torch.cat([last, _mean(maps, last.shape[1])], dim=1)
         return [*pooled.values(), last]
-
-
-@lru_cache(maxsize=1)
-def frozen_backbone(spec: BackboneSpec) -> tuple[Callable[[Array], Array], list[int]]:
-    """A function from a batch of pictures to features, and the width of each stage in them."""
-    device = Device(spec.precision)
-    backbone = Backbone(spec).to(device.type)
-
-    def run(pictures: Array) -> Array:
-        with torch.inference_mode(), device.autocast():
-            return backbone(device.tensor(pictures)).cpu().numpy()
-
-    return run, backbone.widths
 
 
 def _early_stages(model: nn.Module) -> dict[nn.Module, int]:

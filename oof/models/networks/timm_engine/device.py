@@ -30,5 +30,4 @@ class Device:
         return torch.autocast(self.type, self.dtype if mixed else None, enabled=mixed)
 
     def tensor(self, values: Array) -> torch.Tensor:
-        """Bytes cross to the device as bytes, which is a quarter of the traffic."""
         return torch.from_numpy(np.require(values, requirements="CW")).to(self.type)

@@ -1,3 +1,3 @@
 """The part of the U-Nets that touches Keras."""
 
-import oof.models.networks.engine  # noqa: F401 (imports Keras without its chatter)
+import oof.models.networks.keras_engine  # noqa: F401 (imports Keras without its chatter)

@@ -1,4 +1,4 @@
-"""The U-Net: a way down, plain or pretrained, and one way up for both."""
+"""The U-Net: an encoder, plain or pretrained, and one decoder for both."""
 
 import math
 
@@ -6,10 +6,10 @@ import keras
 from keras import KerasTensor, layers
 
 from oof.errors import OutfoldError
-from oof.models.networks.engine.backbones import freeze_up_to
-from oof.models.networks.engine.learner import batch_norms
-from oof.models.networks.engine.normalisation import normalised
-from oof.models.networks.engine.pretrained import load_network
+from oof.models.networks.keras_engine.backbones import freeze_up_to
+from oof.models.networks.keras_engine.normalisation import normalised
+from oof.models.networks.keras_engine.pretrained import load_network
+from oof.models.networks.keras_engine.trainer import batch_norms
 from oof.models.networks.spec import BackboneSpec
 from oof.models.unet.settings import PLAIN, UnetSettings
 
@@ -31,7 +31,7 @@ def unet(spec: BackboneSpec, s: UnetSettings) -> tuple[KerasTensor, list[KerasTe
         width = s.width << level
         x = _enlarged(_narrowed(x, width), skip)
         x = _step(_dropped(layers.Concatenate()([x, _narrowed(skip, width)]), s), width, s)
-    return image, [_enlarged(layers.Conv2D(1, 1, dtype="float32")(x), image, "float32"), *whole]
+    return image, [_enlarged(layers.Conv2D(1, 1, dtype="float32")(x), image), *whole]
 
 
 def _plain_maps(x: KerasTensor, s: UnetSettings) -> list[KerasTensor]:
@@ -77,9 +77,10 @@ def _narrowed(x: KerasTensor, width: int) -> KerasTensor:
     return layers.Conv2D(width, 1, use_bias=False)(x) if x.shape[-1] > width else x
 
 
-def _enlarged(x: KerasTensor, like: KerasTensor, dtype: str | None = None) -> KerasTensor:
+def _enlarged(x: KerasTensor, like: KerasTensor) -> KerasTensor:
+    """In float32, since TensorFlow has no working gradient for resizing in float16."""
     size = like.shape[1:3]
-    return x if x.shape[1:3] == size else layers.Resizing(*size, dtype=dtype)(x)
+    return x if x.shape[1:3] == size else layers.Resizing(*size, dtype="float32")(x)
 
 
 def _dropped(x: KerasTensor, s: UnetSettings) -> KerasTensor:

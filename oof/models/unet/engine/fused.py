@@ -7,8 +7,8 @@ from functools import partial
 
 import keras
 
-from oof.models.networks.engine.learner import batch_norms
-from oof.models.networks.engine.losses import Tensor
+from oof.models.networks.keras_engine.trainer import batch_norms
+from oof.models.networks.losses import Tensor
 
 
 def fuse_batch_norms(model: keras.Model) -> None:

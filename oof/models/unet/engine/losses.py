@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from keras import ops
 
-from oof.models.networks.engine.losses import Loss, Tensor
+from oof.models.networks.losses import Loss, Tensor
 
 
 def cross_entropy(y: Tensor, logits: Tensor) -> Tensor:

@@ -2,26 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache
 
 import keras
 from keras import KerasTensor, layers
 
-from oof.models.networks.engine.normalisation import normalised
-from oof.models.networks.engine.precision import building_in
-from oof.models.networks.engine.pretrained import load_network
+from oof.models.networks.keras_engine.normalisation import normalised
+from oof.models.networks.keras_engine.pretrained import load_network
 from oof.models.networks.registry import is_users
 from oof.models.networks.spec import BackboneSpec
 
 STAGES = 5
-
-
-@lru_cache(maxsize=1)
-def frozen_backbone(spec: BackboneSpec) -> tuple[keras.Model, list[int]]:
-    with building_in(spec.precision):
-        keras.utils.set_random_seed(0)
-        image, pooled = backbone(spec)
-        return keras.Model(image, joined(pooled)), [part.shape[-1] for part in pooled]
 
 
 def backbone(spec: BackboneSpec, freeze: int = 0) -> tuple[KerasTensor, list[KerasTensor]]:
@@ -56,6 +46,16 @@ def stage_ends(network: keras.Model) -> list[keras.Operation]:
             ends.append(operation)
         alive[id(operation.output)] = waiting[id(operation.output)]
     return ends
+
+
+def rate_shares(model: keras.Model, decay: float) -> dict[int, float]:
+    """By each variable's `id`: `decay` for the last stage, and once more for each before."""
+    network = next(layer for layer in model.layers if isinstance(layer, keras.Model))
+    ends, shares, share = stage_ends(network)[-STAGES:-1], {}, decay
+    for operation in reversed(network.operations):
+        share *= decay if operation in ends else 1
+        shares |= {id(variable): share for variable in getattr(operation, "weights", ())}
+    return shares
 
 
 def freeze_up_to(end: keras.Operation, network: keras.Model) -> None:

@@ -11,8 +11,8 @@ import keras
 from oof import plugins
 from oof.arrays import Array
 from oof.errors import OutfoldError
-from oof.models.networks.engine.backbones import all_layers
-from oof.models.networks.engine.precision import policy_for
+from oof.models.networks.keras_engine.backbones import all_layers
+from oof.models.networks.keras_engine.precision import policy_for
 from oof.models.networks.registry import is_users
 from oof.store import digest
 

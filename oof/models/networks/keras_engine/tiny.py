@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import keras
 from keras import KerasTensor, layers
 
-from oof.models.networks.engine.resnet import residual_block
+from oof.models.networks.keras_engine.resnet import residual_block
 
 
 def vgg(shape: Sequence[int]) -> keras.Model:

@@ -9,8 +9,9 @@ from safetensors.numpy import load_file
 
 from oof import plugins
 from oof.errors import OutfoldError, some
-from oof.models.networks.engine.applications import bare
-from oof.models.networks.engine.normalisation import scales_itself, widen
+from oof.models.networks.hardware import gist
+from oof.models.networks.keras_engine.applications import bare
+from oof.models.networks.keras_engine.normalisation import scales_itself, widen
 from oof.models.networks.registry import ARCHITECTURES, ENGINE, KERAS, is_users
 from oof.models.networks.spec import BackboneSpec
 from oof.models.networks.weights import in_backbone
@@ -37,7 +38,7 @@ def load_network(spec: BackboneSpec) -> keras.Model:
         try:
             model.load_weights(file)
         except (ValueError, OSError, KeyError) as error:
-            raise OutfoldError(f"the weights file does not fit {name} ({_gist(error)})") from error
+            raise OutfoldError(f"the weights file does not fit {name} ({gist(error)})") from error
     if adapts and not scales_itself(name):
         colour, model = model, _build(name, shape, download=False)
         for source, variable in zip(colour.get_weights(), model.weights, strict=True):
@@ -57,7 +58,7 @@ def _build(name: str, shape: Sequence[int], download: bool) -> keras.Model:
         return bare(name.removeprefix(KERAS), shape, "imagenet" if download else None)
     except Exception as error:  # Keras raises a plain Exception for a failed download
         raise OutfoldError(
-            f"cannot build {name} ({_gist(error)}); check `size`, or set `weights` to a local file"
+            f"cannot build {name} ({gist(error)}); check `size`, or set `weights` to a local file"
         ) from error
 
 
@@ -79,7 +80,3 @@ def load_timm(model: keras.Model, file: Path, network: str) -> None:
             f"these weights are not timm's for {network}: {some([*misfits, *tensors])} do not fit; "
             "check `network` and `weights`"
         )
-
-
-def _gist(error: Exception) -> str:
-    return " ".join(str(error).split())[:200]

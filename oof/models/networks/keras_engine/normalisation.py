@@ -7,35 +7,22 @@ import numpy as np
 from keras import KerasTensor, layers
 
 from oof.arrays import Array
-from oof.errors import OutfoldError
-from oof.models.networks.registry import IMAGENET_MEAN, IMAGENET_STD, KERAS
+from oof.models.networks.registry import KERAS
 from oof.models.networks.spec import BackboneSpec, Moments
 
 
 def normalised(image: KerasTensor, spec: BackboneSpec, freeze: int = 0) -> KerasTensor:
-    bands, asked, own_scaling = (
-        spec.shape[2],
-        spec.asked,
-        scales_itself(spec.network),
-    )
+    bands, own_scaling = spec.shape[2], scales_itself(spec.network)
     expected, blue_first = spec.expected or ((0.0,), (1.0,)), False
     if spec.network.startswith(KERAS):
         expected, blue_first = keras_normalisation(spec.network)
-    if asked and {len(values) for values in asked} - {1, bands}:
-        raise OutfoldError(f"mean and std need one number, or one for each of {bands} bands")
-
-    x, order = image, [2, 1, 0, *range(3, bands)] if blue_first and bands >= 3 else None
-    if asked and not own_scaling:
-        mean, std = (np.resize(values, bands)[order or slice(None)] for values in asked)
-    else:
-        mean, std = (np.resize(values, bands) for values in expected)
-        if found := asked or spec.measured:
-            # Give each band the brightness and contrast of a photograph.
-            gain = np.mean(IMAGENET_STD) / np.resize(found[1], bands)
-            x = _rescaled(x, gain, np.mean(IMAGENET_MEAN) - gain * np.resize(found[0], bands))
-    if order:
-        x = keras.ops.take(x, order, axis=-1)
-    x = _rescaled(x, 1 / std, -mean / std)
+    if blue_first:
+        expected = (expected[0][::-1], expected[1][::-1])
+    scale, offset = spec.scaling(expected, own_scaling)
+    # In float32: bfloat16 would keep only 8 bits of a 16-bit picture before it is centred.
+    x = layers.Rescaling(scale.tolist(), offset.tolist(), dtype="float32")(image)
+    if blue_first and bands >= 3:
+        x = keras.ops.take(x, [2, 1, 0, *range(3, bands)], axis=-1)
     if own_scaling and spec.pretrained and bands != 3:
         # Its scaling is for three bands, so they are mixed as a widened first layer mixes them.
         x = (mix := layers.Dense(3, use_bias=False, trainable=not freeze, dtype="float32"))(x)
@@ -67,8 +54,3 @@ def widen(kernel: Array, bands: int) -> Array:
     mean = kernel.mean(axis=2, keepdims=True)
     parts = [kernel, mean.repeat(bands - 3, axis=2)] if bands >= 3 else [mean.repeat(bands, axis=2)]
     return np.concatenate(parts, axis=2) * 3 / bands
-
-
-def _rescaled(x: KerasTensor, scale: Array, offset: Array) -> KerasTensor:
-    """In float32: bfloat16 would keep only 8 bits of a 16-bit picture before it is centred."""
-    return layers.Rescaling(scale.tolist(), offset.tolist(), dtype="float32")(x)

@@ -3,9 +3,9 @@
 import keras
 from keras import layers
 
-from oof.models.networks.engine.learner import Learner
-from oof.models.networks.engine.losses import Loss
-from oof.models.networks.engine.precision import building_in
+from oof.models.networks.keras_engine.precision import building_in
+from oof.models.networks.keras_engine.trainer import KerasTrainer
+from oof.models.networks.losses import Loss
 from oof.models.networks.spec import BackboneSpec
 from oof.models.unet.engine.architecture import unet
 from oof.models.unet.engine.fused import fuse_batch_norms
@@ -13,7 +13,7 @@ from oof.models.unet.engine.losses import mask_loss, presence_loss
 from oof.models.unet.settings import UnetSettings
 
 
-class UnetLearner(Learner):
+class UnetTrainer(KerasTrainer):
     """It trains on logits, and saves a model that gives probabilities.
 
     A classifier's probability caps those of the pixels. A product would shrink every mask that

@@ -9,7 +9,7 @@ from functools import partial
 import keras
 from keras import KerasTensor, layers, ops
 
-from oof.models.networks.engine.backbones import all_layers
+from oof.models.networks.keras_engine.backbones import all_layers
 
 
 def pad_short_maps(model: keras.Model) -> None:
