@@ -105,6 +105,18 @@ def test_whole_numbers_are_classes_or_grades_as_the_tables_say():
     assert sklearn.base.is_regressor(stack)
 
 
+@pytest.mark.parametrize(
+    ("made", "metric", "classifier"),
+    [("multiclass", None, True), ("binary", "logloss", True), ("binary", None, False)],
+)
+def test_fractions_are_soft_labels_where_the_metric_or_their_sum_says_so(made, metric, classifier):
+    _, (y, *tables) = simulate(made, 200, 3, tables=3)
+    y, cube = y.squeeze(), np.stack(tables, axis=1)
+    stack = quick(metric=metric).fit(cube, y)
+    assert sklearn.base.is_classifier(stack) == classifier
+    assert stack.score(cube, y) > stack.score(cube, y[::-1])
+
+
 def test_cross_val_score_agrees_with_a_loop():
     frame, y = binary()
     by_hand = [

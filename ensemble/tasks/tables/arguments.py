@@ -40,19 +40,32 @@ def as_array_like(y: Any) -> Any:
 
 def task_of(metric: Any) -> str | None:
     """Regression, if no other task has a metric of this name."""
+    return "regression" if _tasks_with(metric) == {"regression"} else None
+
+
+def _tasks_with(metric: Any) -> set[str]:
     named = isinstance(metric, str)
-    tasks = [name for name, task in TABLE_TASKS.items() if named and task.has_metric(metric)]
-    return "regression" if tasks == ["regression"] else None
+    return {name for name, task in TABLE_TASKS.items() if named and task.has_metric(metric)}
 
 
-def read_truth(y: Any, tables: Any, task: str | None, metadata: Sequence[str]) -> Truth:
-    """Whole numbers are classes, unless the tables predict the number itself."""
-    truth = truth_from_array(y, task)
+def read_truth(
+    y: Any, tables: Any, task: str | None, metric: Any, metadata: Sequence[str]
+) -> Truth:
+    """Whole numbers are classes, unless the tables predict the number itself. Fractions are
+    numbers, unless the metric or their sum of 1 makes them soft labels."""
+    truth = truth_from_array(y, task := task or task_of(metric))
+    values, suited = truth.y, _tasks_with(metric)
+    if not task and truth.target.activation == "softmax":
+        numbers = np.asarray(y).dtype.kind in "iuf" and np.size(y) == len(y)
+        if numbers and _predict_a_number(tables, y, metadata):
+            truth = truth_from_array(y, "regression")
+    elif not task and not truth.target.probabilistic and 0 <= values.min() <= values.max() <= 1:
+        if np.allclose(values.sum(axis=1), 1, atol=1e-3) and "regression" not in suited:
+            truth = truth_from_array(y, "multiclass")
+        elif suited and "regression" not in suited:
+            truth = truth_from_array(y, "multilabel" if values.shape[1] > 1 else "binary")
     if truth.target.probabilistic and not np.ptp(truth.y, axis=0).any():
         raise OutfoldError("y has one class only, so there is nothing to learn")
-    graded = truth.target.activation == "softmax" and np.asarray(y).dtype.kind in "iuf"
-    if not task and graded and np.size(y) == len(y) and _predict_a_number(tables, y, metadata):
-        return truth_from_array(y, "regression")
     return truth
 
 

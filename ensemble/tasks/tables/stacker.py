@@ -145,8 +145,8 @@ class Stacker(BaseEstimator):
         """
         learners = arguments.build_learners(self.learners, self.settings, self.seeds, self.rule)
         tables, y = as_frame_or_dict(tables), arguments.as_array_like(y)
-        task, metadata = self.task or arguments.task_of(self.metric), self.feature_columns or ()
-        truth = arguments.read_truth(y, tables, task, metadata)
+        metadata = self.feature_columns or ()
+        truth = arguments.read_truth(y, tables, self.task, self.metric, metadata)
         aligner, given = Aligner.fit(tables, y, truth, features, metadata, self.values)
         arguments.refuse_taken_names(given.tables, learners)
         rows, seed = given.rows, self._seed()
