@@ -31,8 +31,13 @@ def shown(quiet: bool = False) -> Iterator[None]:
         log.setLevel(level)
 
 
+def _in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+
+
 def bar(items: Collection[T], title: str) -> Iterable[T]:
-    if "ipykernel" in sys.modules:  # a notebook shows bars unless it was told to be quiet
+    if _in_notebook():  # which shows bars unless it was told to be quiet
         wanted = log.level <= logging.INFO
     else:
         wanted = log.isEnabledFor(logging.INFO) and sys.stderr.isatty()

@@ -125,7 +125,8 @@ def test_labels_that_were_changed_lead_the_list_of_wrong_ones(task):
     y, (p, _) = simulate(task, 2000)
     errors = np.abs(p - y).max(axis=1)
     changed = np.argsort(errors)[:30]  # rows that the model is sure of
-    y[changed] = y[changed] + 200 if task == "regression" else np.roll(y[changed], 1, axis=1)
+    wrong = {"multiclass": np.roll(y, 1, axis=1), "multilabel": 1 - y, "regression": y + 200}
+    y[changed] = wrong[task][changed]
     ids = list(map(str, range(2000)))
     found = likely_wrong(Truth(ids, tuple("abcd"), y.astype("float32"), TARGETS[task]), p)
     assert found["id"].n_unique() < 700
@@ -168,6 +169,8 @@ def test_tables_in_the_terminal_fit_80_columns(tmp_path):
         "train": c.frame(c.ids, c.y),
         "oof_a": c.oof["a"],
         "oof_b": c.oof["b"],
+        "test_a": c.test["a"],
+        "test_b": c.test["b"],
     }.items():
         c.write(f"{name}.csv", frame.set_index("id") * 1e4, index=True)
     c.recipe["base"]["[bold]" + "long" * 20] = c.recipe["base"].pop("a")

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from ensemble.export import format1
 from oof import plugins
 from oof.models.base import Plan, TrainedModel
+from oof.models.estimator import Estimator
 from oof.models.planning import Prepared, mean_table, predict_stage, seen_by
 from oof.models.registry import MODELS, kind_name
 from oof.models.samples import Samples
@@ -62,7 +63,8 @@ def save_models(
         return below
 
     saved = {}
-    lenders = {other for name in plans for other in getattr(models[name], "embeddings", ())}
+    estimators = [model for name in plans if isinstance(model := models[name], Estimator)]
+    lenders = {name for estimator in estimators for name in estimator.embeddings}
     for position, (name, model) in enumerate(models.items()):
         if name not in (*plans, *lenders):
             continue

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 import logging
 import re
 import subprocess
@@ -64,14 +65,15 @@ def requirements(export: Path) -> list[str]:
 
 def _modules_used(export: Path) -> set[str]:
     """Top-level names, of the base models' libraries and of those that own code imports."""
-    used = {m for file in export.rglob("*.py") for m in IMPORT.findall(file.read_text("utf-8"))}
-    for file in export.rglob("stack.json"):  # names each learner, or gives its import path
-        used |= set(re.findall(r'"(\w+)[".:]', file.read_text("utf-8")))
+    code = (file.read_text("utf-8", "replace") for file in export.rglob("*.py"))
+    paths = [module for text in code for module in IMPORT.findall(text)]
+    for file in export.glob("stack/**/stack.json"):
+        paths += [which for which, _ in json.loads(file.read_bytes())["learners"].values()]
     for saved in ModelIndex.model_validate_json((export / INDEX).read_bytes()).models.values():
         network, estimator = (str(saved.settings.get(k) or "") for k in ("network", "estimator"))
-        if network:
-            used |= {"timm"} if network.startswith("timm/") else {"keras", "tensorflow"}
-        used |= {re.split("[.:]", path)[0] for path in (network, estimator)}
+        engine = ["timm" if network.startswith("timm/") else "keras"] if network else []
+        paths += [network, estimator, *engine]
+    used = {re.split("[.:]", path)[0] for path in paths}
     return used | ({"tensorflow"} if "keras" in used else set())
 
 

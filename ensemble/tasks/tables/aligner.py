@@ -116,6 +116,11 @@ class Aligner(BaseModel):
             read[name] = (labels, p)
         return Aligned(rows, read, self._numbers(self._metadata(features, wide, rows)))
 
+    def trusting(self) -> Self:
+        """This, but taking any values in the metadata."""
+        features = [feature.model_copy(update={"shares": {}}) for feature in self.features]
+        return self.model_copy(update={"features": features})
+
     def _named_as_in_fit(self, wide: Sheet) -> Sheet:
         if not self.columns:
             raise OutfoldError(

@@ -96,7 +96,8 @@ class FittedStack:
     def predict(
         self, tables: Any, features: Any, check: bool, jobs: int | None
     ) -> tuple[Array, RowOrder]:
-        given = self.aligner.new_rows(tables, features, self.predictor.needed_tables)
+        aligner = self.aligner if check else self.aligner.trusting()
+        given = aligner.new_rows(tables, features, self.predictor.needed_tables)
         if check and self.reference:
             self.reference.check(given.tables, remedy="set check_test=False")
         inputs = self.predictor.gather(given.tables, self.aligner.labels, given.extra)
@@ -130,7 +131,7 @@ class FittedStack:
             self.predictor.save(export / "stack")
             if self.reference:
                 self.reference.save(export)
-            learners = self.predictor.stack.learners.values()
+            learners = self.predictor.stack.only_for(self.predictor.chosen).learners.values()
             save_code(export, [path for learner in learners for path in learner.code()])
 
         with Output(folder, "export", force, index=CONTENTS).writing() as draft:

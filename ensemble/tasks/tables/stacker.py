@@ -13,6 +13,7 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags, check_random_stat
 from sklearn.utils.validation import check_is_fitted
 
 from ensemble.stacking.inputs import gather
+from ensemble.stacking.screening import is_screened
 from ensemble.tasks.tables import TABLE_TASKS, arguments
 from ensemble.tasks.tables.aligner import Aligner
 from ensemble.tasks.tables.fitted import FittedStack, Spelling
@@ -23,6 +24,7 @@ from oof.folds.splitters import group_codes
 from oof.learners import DEFAULT_LEARNERS
 from oof.models.imported.settings import Scale
 from oof.tables.reference import OofReference
+from oof.targets import Truth
 from oof.threads import threads
 
 
@@ -73,6 +75,8 @@ class Stacker(BaseEstimator):
         The candidate that it predicts with.
     weights_ : Series of shape (tables,)
         Each table's weight in the blend.
+    candidate_weights_ : Series
+        The weights of the candidates that the chosen one mixes.
     oof_ : ndarray
         The chosen candidate's cross-fitted predictions, shaped as `predict_proba` gives them.
     candidates_ : dict of ndarray
@@ -166,8 +170,8 @@ class Stacker(BaseEstimator):
         status, rules = dict.fromkeys(given.tables, "unverified"), goal.rules(self.rule)
         level = SecondLevel(status, inputs, truth, folds, groups, goal, seed=seed)
         with threads(self.n_jobs) as pool:
-            stack, combinations = level.fit(learners, pool, self.seeds)
-            board, trial = level.select(combinations, rules, self.choose, pool.map)
+            stack, combinations = level.fit(learners, pool, self.seeds, self._may_skip(truth))
+            board, trial = level.select(combinations, rules, self.choose, pool.map, stack.mix)
 
         spelling = Spelling.of(y, truth)
         predictor = Predictor(stack, list(status), board.chosen.name)
@@ -215,6 +219,7 @@ class Stacker(BaseEstimator):
         self._fitted, self.board_, self.chosen_ = fitted, fitted.board, fitted.board.chosen.name
         self.labels_, columns = fitted.aligner.labels, fitted.aligner.columns
         self.weights_ = pd.Series(fitted.predictor.table_weights, name="weight")
+        self.candidate_weights_ = pd.Series(fitted.predictor.candidate_weights, name="weight")
         if fitted.spelling.probabilistic:
             own = np.array(fitted.spelling.classes)
             self.classes_ = own if own.size else np.tile([0, 1], (len(self.labels_), 1))
@@ -227,6 +232,11 @@ class Stacker(BaseEstimator):
     def _predict(self, tables: Any, features: Any) -> tuple[Array, Any]:
         check_is_fitted(self)
         return self._fitted.predict(tables, features, self.check_test, self.n_jobs)
+
+    def _may_skip(self, truth: Truth) -> bool:
+        """Default learners that cannot matter are left out, as they are in a recipe."""
+        asked_for = self.settings or self.choose in (*DEFAULT_LEARNERS, "stack")
+        return self.learners == DEFAULT_LEARNERS and not asked_for and is_screened(truth.y)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, int | np.integer):
