@@ -29,8 +29,8 @@ def competition(tmp_path):
 @pytest.fixture(scope="session")
 def local_weights(tmp_path_factory):
     """A random ResNet-18, saved as timm would save it."""
-    from oof.models.networks.engine.pretrained import TIMM_NAMES
-    from oof.models.networks.engine.resnet import resnet18
+    from oof.models.networks.keras_engine.pretrained import TIMM_NAMES
+    from oof.models.networks.keras_engine.resnet import resnet18
 
     file = tmp_path_factory.mktemp("weights") / "model.safetensors"
     tensors = {

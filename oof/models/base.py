@@ -83,13 +83,25 @@ class TrainedModel(Model):
         """This model, joined to the others of the recipe that it builds on."""
         return self
 
-    def shared(self, train: Samples) -> dict[str, Stage]:
+    def shared(self, train: Samples, store: Store) -> dict[str, Stage]:
         """What all folds have in common, such as pretrained weights. An export stores it once."""
         return {}
 
     def prepare(self, samples: Samples, shared: Mapping[str, Stage]) -> dict[str, Sequence[Stage]]:
         """Work on each sample that needs no labels, such as decoding, done once for all folds."""
         return {}
+
+    @property
+    def libraries(self) -> tuple[str, ...]:
+        """The slow imports of its fits and predictions."""
+        return ()
+
+    def fit_seconds(self, samples: int) -> float | None:
+        """About how long a fit takes on one core, if that can be told without timing it."""
+        return None
+
+    def predict_seconds(self, samples: int) -> float | None:
+        return None
 
     def code(self) -> Sequence[str]:
         """The import paths of the code that it names."""

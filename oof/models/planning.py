@@ -48,7 +48,7 @@ def plan_model(
 ) -> Plan:
     labels, columns = model.labels(name, problem.truth), list(problem.train.metadata)
     train, test = (seen_by(model, each, columns) for each in (problem.train, problem.test))
-    shared = model.shared(train)
+    shared = model.shared(train, store)
     known = Prepared.of(model, train, shared)
     new = Prepared.of(model, test, shared) if len(test) else None
     groups = np.arange(len(problem.folds)) if problem.groups is None else problem.groups
@@ -62,12 +62,15 @@ def plan_model(
         )
         taught = pseudo_labels.teacher_stages(name, teachers, split, problem)
         fit = _fit_stage(model, training, known, new if taught else None, taught)
-        fits[split.fold] = replace(fit, former_keys=released_fit_keys(model, problem, split, store))
+        released = released_fit_keys(model, problem, split, store)
+        fits[split.fold] = replace(fit, former_keys=released, family=name)
         if split.scored.any():
             held_out = replace(known, samples=train.take(split.scored[train.rows]))
-            oofs[split.fold] = predict_stage(f"{title} OOF", model, fits[split.fold], held_out)
+            stage = predict_stage(f"{title} OOF", model, fits[split.fold], held_out)
+            oofs[split.fold] = replace(stage, family=f"{name} OOF")
         if new:
-            tests[split.fold] = predict_stage(f"{title} test", model, fits[split.fold], new)
+            stage = predict_stage(f"{title} test", model, fits[split.fold], new)
+            tests[split.fold] = replace(stage, family=f"{name} test")
 
     folds = problem.folds[problem.folds != TRAIN_ONLY]
     folds = np.where(np.isin(folds, np.array(list(oofs))), folds, NO_ROW)
@@ -107,7 +110,8 @@ def predict_stage(name: str, model: TrainedModel, fit: Stage, prepared: Prepared
     needs, samples = prepared.needs(), prepared.samples
     make = partial(_predict, name, model, samples, _counts(needs))
     stages = (fit, *chain(*needs.values()))
-    return Stage("predictions", name, model.version, _content(samples), make, stages, heavy=True)
+    stage = Stage("predictions", name, model.version, _content(samples), make, stages, heavy=True)
+    return replace(stage, seconds=model.predict_seconds(len(samples)), libraries=model.libraries)
 
 
 def mean_table(name: str, parts: Sequence[Stage], samples: Samples, ids: Sequence[str]) -> Stage:
@@ -163,7 +167,9 @@ def _fit_stage(
         students = pseudo_labels.Unlabelled(unlabelled.samples, offset=len(known.samples))
     make = partial(_fit, model, training, students, _counts(needs))
     stages = (*chain(*needs.values()), *teachers)
-    return Stage("models", training.name, model.version, inputs, make, stages, heavy=True)
+    stage = Stage("models", training.name, model.version, inputs, make, stages, heavy=True)
+    count = len(training.samples) + (len(unlabelled.samples) if unlabelled else 0)
+    return replace(stage, seconds=model.fit_seconds(count), libraries=model.libraries)
 
 
 def _fit(

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from safetensors.numpy import save_file
 
 import ensemble
 from ensemble.commands import actions
@@ -21,6 +22,7 @@ from oof.tables.storage import VALUES, read_vectors
 from tests.manual import blocks
 
 FROZEN = {"network": "own_networks:filters", "size": 16, "epochs": 0}
+TIMM = {"network": "timm/test_resnet", "size": 16, "epochs": 1, "weights": "tiny.safetensors"}
 MODULE = {"module": "own_model"}
 UNET = {"network": "unet", "size": 8, "depth": 1, "width": 2, "convolutions": 1, "epochs": 1}
 SVM = {"estimator": "sklearn.svm:SVC", "embeddings": "frozen", "features": ["warmth", "place"]}
@@ -29,6 +31,7 @@ TAUGHT = {"pseudo_labels": "teacher"}
 CASES = {
     "network": ("multilabel", {"it": FROZEN | {"epochs": 1}}),
     "frozen network": ("multilabel", {"it": FROZEN | {"refit": True}}),
+    "timm network": ("multilabel", {"it": TIMM}),
     "module": ("multilabel", {"it": MODULE}),
     "booster": ("multilabel", {"it": {"estimator": "xgboost", "features": ["warmth", "place"]}}),
     "embeddings": ("multilabel", {"it": SVM, "frozen": FROZEN}),
@@ -66,6 +69,11 @@ def set_up(name, project, demos):
     (task, base), folder, rng = CASES[name], project.folder, np.random.default_rng(0)
     project.recipe["base"] = base
     project.recipe["stack"]["choose"] = "it"
+    if base["it"] is TIMM:
+        pytest.importorskip("torch").manual_seed(0)
+        model = pytest.importorskip("timm").create_model("test_resnet")
+        tensors = {name: tensor.numpy() for name, tensor in model.state_dict().items()}
+        save_file(tensors, folder / TIMM["weights"])
     if task != "multilabel":
         shutil.rmtree(folder)
         shutil.copytree(demos[task], folder)

@@ -97,4 +97,5 @@ def test_editing_a_users_network_changes_the_key(bench, tmp_path):
     plugins.search_in(tmp_path)
     before = bench.plan(network="edited_network:build").fits[0].key
     module.write_text("def build(shape): return 2")
+    plugins.search_in(tmp_path)
     assert bench.plan(network="edited_network:build").fits[0].key != before

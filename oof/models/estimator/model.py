@@ -15,7 +15,7 @@ from oof.models.networks import Network
 from oof.models.samples import Samples, TrainingSet
 from oof.serialisation import load_estimator, save_estimator
 from oof.settings import OneOrMore
-from oof.store import Stage
+from oof.store import Stage, Store
 from oof.targets import TARGETS, Truth
 
 BOOSTERS = {"lightgbm": "LGBM", "xgboost": "XGB", "catboost": "CatBoost"}  # their classes' prefix
@@ -63,9 +63,12 @@ class Estimator(TrainedModel):
             build(f"[base.{name}]", self._path(truth), self.params, truth.target)
         return truth.labels
 
-    def shared(self, train: Samples) -> dict[str, Stage]:
-        networks = self._networks.items()
-        return {f"{n}/{k}": stage for n, net in networks for k, stage in net.shared(train).items()}
+    def shared(self, train: Samples, store: Store) -> dict[str, Stage]:
+        return {
+            f"{name}/{kind}": stage
+            for name, network in self._networks.items()
+            for kind, stage in network.shared(train, store).items()
+        }
 
     def prepare(self, samples: Samples, shared: Mapping[str, Stage]) -> dict[str, Sequence[Stage]]:
         return {

@@ -34,7 +34,7 @@ class Network(NetworkSettings):
     def labels(self, name: str, truth: Truth) -> tuple[str, ...]:
         return tuple(truth.labels[column] for column in columns_covered(name, self, truth))
 
-    def shared(self, train: Samples, store: Store | None = None) -> dict[str, Stage]:
+    def shared(self, train: Samples, store: Store) -> dict[str, Stage]:
         statistics = statistics_stage(self._pixels(train))
         return {"statistics": statistics, "weights": weights_stage(self, store)}
 

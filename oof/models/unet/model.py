@@ -22,7 +22,7 @@ class Unet(UnetSettings):
     targets: ClassVar = ("segmentation",)
     version: ClassVar = 2
 
-    def shared(self, train: Samples, store: Store | None = None) -> dict[str, Stage]:
+    def shared(self, train: Samples, store: Store) -> dict[str, Stage]:
         statistics = statistics_stage(self._pixels(train))
         return {"statistics": statistics, "weights": weights_stage(self, store)}
 
