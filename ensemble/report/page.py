@@ -117,7 +117,7 @@ def _losses(job: Job, found: Findings) -> list[Chart]:
         with suppress(OutfoldError):  # a fold with no positives has no AUC
             scores = job.rescored(own, job.data.groups_of(own))
             if np.isfinite(scores.score()):
-                by_fold[name] = (scores.score(), *scores.interval())
+                by_fold[name] = (scores.score(), *np.clip(scores.interval(), *job.metric.bounds))
     unscored = [name for name in job.shared.fold_names if name not in by_fold]
     note = "With 95% intervals." + f" There is no {metric} for {', '.join(unscored)}." * bool(
         unscored

@@ -9,7 +9,7 @@ from oof.arrays import Array
 from oof.data.names import pick
 from oof.targets import Truth
 
-SURE = 0.9
+SURE = 0.8
 OUTLYING = 5  # typical errors; the typical error is a robust standard deviation
 FORMULA = r"^([=@\t\r]|[-+].*[^\d.])"  # what a spreadsheet would run
 
@@ -17,15 +17,15 @@ FORMULA = r"^([=@\t\r]|[-+].*[^\d.])"  # what a spreadsheet would run
 def likely_wrong(truth: Truth, p: Array) -> pl.DataFrame:
     """A row for each: the id, the label, what is given and what is predicted. Surest first.
 
-    Another answer counts where its probability is at least SURE, and at least what it gets on
-    average in the rows where it is true.
+    Another answer counts where its probability is at least SURE. A rare tag is nearly always
+    likely to be absent, so for tags it must also reach its mean in the rows where it is true.
     """
     y, labels = truth.y, np.array(truth.labels)
     known = np.ones(y.shape, bool) if truth.known is None else truth.known
     if truth.target.activation == "softmax":
         given, best = y.argmax(axis=1), p.argmax(axis=1)
-        usual, sure = _mean_where(p, given[:, None] == np.arange(len(labels))), p.max(axis=1)
-        rows = np.flatnonzero((best != given) & (sure >= np.maximum(usual[best], SURE)))
+        sure = p.max(axis=1)
+        rows = np.flatnonzero((best != given) & (sure >= SURE))
         found = {"given": labels[given[rows]], "predicted": labels[best[rows]]}
         return _surest_first(truth, rows, found | {"probability": sure[rows]}, sure[rows])
     if truth.target.probabilistic:

@@ -11,6 +11,7 @@ import outfold
 from outfold import Stacker
 
 REPEATS = "a row's copies share no fold, so repeating a row is not the same as weighting it"
+NO_LOGITS = "its X lies from 0 to 1, which is refused as logits"
 CANNOT_APPLY = {
     "regression": {
         "check_sample_weight_equivalence_on_dense_data": REPEATS,
@@ -19,7 +20,9 @@ CANNOT_APPLY = {
     },
     "binary": {
         "check_sample_weight_equivalence_on_dense_data": REPEATS,
-        "check_dtype_object": "its X lies from 0 to 1, which is refused as logits",
+        "check_dtype_object": NO_LOGITS,
+        "check_fit_score_takes_y": NO_LOGITS,
+        "check_sample_weights_list": NO_LOGITS,
         "check_supervised_y_2d": "a y of one column is a matrix of one label, with no warning",
         "check_classifiers_regression_target": "it is refused, but in other words",
         "check_classifier_not_supporting_multiclass": "it is refused, but in other words",

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ensemble.decisions.fitted import Decision
-from ensemble.decisions.global_cut import CUTS, sums_at_cuts
+from ensemble.decisions.global_threshold import THRESHOLDS, sums_at_thresholds
 from ensemble.report.confusion import confusion
 from ensemble.report.findings import (
     MISTAKES,
@@ -30,6 +30,7 @@ from oof.errors import OutfoldError
 from oof.folds.registry import renumber
 from oof.metrics import Counted, FBeta, Resampler, Scores
 from oof.metrics.ranking import Auc
+from oof.targets import Truth
 
 SAMPLE_CELLS = 50_000
 REFIT_CELLS = 100_000  # models are fitted again and again for the report, so on a sample
@@ -143,10 +144,10 @@ def _threshold_curves(job: TableJob, p: Array) -> dict[str, Curve]:
     y, weights = truth.y, truth.cell_weights
     if not isinstance(metric, Counted) or truth.target.activation != "sigmoid":
         return {}
-    scores = metric.combine(sums_at_cuts(y, p, metric, np.zeros(len(y), np.intp), weights)[0])
-    shown = (CUTS > 0.02) & (CUTS < 0.9)
-    curves = {"all labels together": Curve(CUTS[shown], scores[shown])}
-    on, cuts = p > CUTS[scores.argmax()], np.linspace(0.02, 0.9, 23)
+    scores = metric.combine(sums_at_thresholds(y, p, metric, np.zeros(len(y), np.intp), weights)[0])
+    shown = (THRESHOLDS > 0.02) & (THRESHOLDS < 0.9)
+    curves = {"all labels together": Curve(THRESHOLDS[shown], scores[shown])}
+    on, cuts = p > THRESHOLDS[scores.argmax()], np.linspace(0.02, 0.9, 23)
     hardest = np.argsort(-(on != (y > 0.5)).sum(axis=0), kind="stable")[:MOST_CURVES]
     for label in hardest if len(hardest) > 1 else ():
         moved, along = on.copy(), []
@@ -162,15 +163,20 @@ def _mistakes(job: TableJob, p: Array) -> list[Mistake]:
     worst = np.argsort(-truth.target.loss(truth.y, p), kind="stable")[:MISTAKES]
     ids = [truth.ids[row] for row in worst]
     pictures = _thumbnails(ids, job.data.image_folders) if job.data.image_folders else []
-    mistakes = []
-    for row, id_, picture in zip_longest(worst, ids, pictures):
-        errors = np.abs(p[row] - truth.y[row])
-        labels = [label for label in np.argsort(-errors)[:3] if errors[label] >= errors.max() / 2]
-        told = (
-            f"{truth.labels[at]}: {p[row, at]:.3g}, truly {truth.y[row, at]:g}" for at in labels
-        )
-        mistakes.append(Mistake(id_, "; ".join(told), picture))
-    return mistakes
+    return [
+        Mistake(id_, _caption(truth, truth.y[row], p[row]), picture)
+        for row, id_, picture in zip_longest(worst, ids, pictures)
+    ]
+
+
+def _caption(truth: Truth, y: Array, p: Array) -> str:
+    names, errors = truth.labels, np.abs(p - y)
+    if truth.target.activation == "softmax":
+        given, best = y.argmax(), p.argmax()
+        rival = f", predicted {names[best]} ({p[best]:.2g})" if best != given else ""
+        return f"labelled {names[given]} ({p[given]:.2g}){rival}"
+    worst = [label for label in np.argsort(-errors)[:3] if errors[label] >= errors.max() / 2]
+    return "; ".join(f"{names[at]}: labelled {y[at]:g}, predicted {p[at]:.3g}" for at in worst)
 
 
 def _thumbnails(ids: list[str], folders: Sequence[Path]) -> list[Array]:
