@@ -8,6 +8,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 
 from oof.errors import OutfoldError
+from oof.models.estimator.encoding import fit_scaler
 from oof.models.estimator.fitting import fit_heads, predict_heads
 from oof.serialisation import load_estimator, save_estimator
 from oof.tables.storage import read_vectors
@@ -68,6 +69,11 @@ def test_unknown_cells_are_left_out(rng):
     np.testing.assert_allclose(ours[:, 1], expected[:, 1], atol=1e-6)
 
 
+def test_a_column_that_was_constant_in_training_changes_nothing():
+    scaler = fit_scaler(np.column_stack([X[:, 0], np.where(X[:, 1] > 0, 0.1, np.nan)]))
+    np.testing.assert_array_equal(scaler.transform([[1, 5000]]), scaler.transform([[1, 0.1]]))
+
+
 def test_absent_and_lone_classes_keep_their_columns():
     classes = np.where(X[:, 0] > 0, 3, 0)
     classes[0] = 1
@@ -84,6 +90,7 @@ def test_absent_and_lone_classes_keep_their_columns():
         ({"features": []}, "nothing to learn from"),
         ({"embeddings": "dino"}, "'dino' is no pretrained network"),
         ({"params": {"c": 3}}, "correct `params`"),
+        ({"estimator": "lightgbm", "params": {"num_leafs": 3}}, "has no 'num_leafs'"),
         ({"estimator": "sklearn.svm:SVR"}, "name a classifier"),
         ({"features": "colour"}, "no column 'colour'"),
     ],

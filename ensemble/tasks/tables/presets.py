@@ -1,10 +1,11 @@
 """The base models that `init --preset` writes, planned from the data and the hardware."""
 
 import math
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+from oof.devices import visible_gpus
 
 PRESETS = ("fast", "best")
 
@@ -35,7 +36,7 @@ class Facts:
     image_size: tuple[int, int]  # the median height and width of the training images
     features: Sequence[str] = ()  # the metadata columns that are safe to learn from
     groups: int | None = None
-    gpu: bool = field(default_factory=lambda: shutil.which("nvidia-smi") is not None)
+    gpu: bool = field(default_factory=lambda: bool(visible_gpus()))
 
 
 def plan_models(preset: str, facts: Facts) -> dict[str, dict[str, Any]]:

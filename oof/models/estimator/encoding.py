@@ -34,7 +34,10 @@ def encode_columns(encoder: ColumnTransformer, columns: Mapping[str, pl.Series])
 
 
 def fit_scaler(x: Array) -> StandardScaler:
-    return StandardScaler().fit(x)
+    """A column that was constant in training is 0 for every row, whatever new rows hold."""
+    scaler = StandardScaler().fit(x)
+    scaler.scale_[np.fmax.reduce(x) == np.fmin.reduce(x)] = np.inf
+    return scaler
 
 
 def _cells(columns: Mapping[str, pl.Series]) -> Array:

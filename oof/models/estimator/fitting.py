@@ -8,13 +8,13 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.model_selection import StratifiedGroupKFold
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
-from sklearn.utils.validation import has_fit_parameter
 
 from oof import plugins
 from oof.arrays import Array
 from oof.errors import OutfoldError
+from oof.learners.outside import sample_weight
+from oof.learners.parameters import booster_params
 from oof.targets import Target, Truth
 
 # Quiet, repeatable, and within the worker's share of the cores.
@@ -29,9 +29,10 @@ Head = list[Any]
 
 
 def build(place: str, path: str, params: Mapping[str, Any], target: Target) -> Any:
-    kind = plugins.load(path)
+    kind, library = plugins.load(path), plugins.package_of(path)
+    params = DEFAULTS.get(library, {}) | booster_params(library, params, f"{place} params")
     try:
-        estimator = kind(**DEFAULTS.get(plugins.package_of(path), {}) | dict(params))
+        estimator = kind(**params)
         if estimator.get_params().get("random_state", 0) is None:
             estimator.set_params(random_state=0)
         classifies = is_classifier(estimator)
@@ -84,7 +85,7 @@ def _classifier(
     weights = shares[rows, classes] * weight[rows]
     made = clone(estimator)
     if not hasattr(made, "predict_proba"):
-        _sample_weight(place, made, weights)
+        sample_weight(place, made, weights)
         made = CalibratedClassifierCV(made, cv=_calibration_splits(y, groups[rows]))
     return [_fit(place, made, x[rows], y, weights), present]
 
@@ -97,24 +98,12 @@ def _calibration_splits(y: Array, groups: Array) -> list[tuple[Array, Array]]:
 
 
 def _fit(place: str, estimator: Any, x: Array, y: Array, weights: Array) -> Any:
-    weighted = _sample_weight(place, estimator, weights)
+    weighted = sample_weight(place, estimator, weights)
     try:
         return estimator.fit(x, y, **weighted)
     except Exception as error:  # each library has its own
         cause = str(error).strip().partition("\n")[0]
         raise OutfoldError(f"{place}: the fit failed: {cause}; check `params`") from error
-
-
-def _sample_weight(place: str, estimator: Any, weights: Array) -> dict[str, Array]:
-    if not np.ptp(weights):
-        return {}
-    step, last = estimator.steps[-1] if isinstance(estimator, Pipeline) else ("", estimator)
-    if not has_fit_parameter(last, "sample_weight"):
-        raise OutfoldError(
-            f"{place}: {type(last).__name__} takes no sample_weight, which weights, soft labels "
-            "and pseudo-labels need; name another estimator"
-        )
-    return {f"{step}__sample_weight" if step else "sample_weight": weights}
 
 
 def _probabilities(head: Head, x: Array, classes: int) -> Array:

@@ -5,6 +5,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from oof.learners import Learner, make_learner
+from oof.learners.parameters import booster_params
 from oof.matching.defaults import KEYPOINTS, SIZE
 from oof.models.base import TrainedModel
 from oof.settings import Settings
@@ -39,5 +40,7 @@ class PairSettings(TrainedModel):
         return self
 
     def learner(self) -> Learner:
-        settings = FROM_SCRATCH.get(self.pairs, {}) | self.settings
-        return make_learner(self.pairs, {self.pairs: settings})[1]
+        given = {*booster_params(self.pairs, self.settings.get("params", {}), "settings.params")}
+        given |= {"max_steps"} if "epochs" in self.settings else set()
+        defaults = {k: v for k, v in FROM_SCRATCH.get(self.pairs, {}).items() if k not in given}
+        return make_learner(self.pairs, {self.pairs: defaults | self.settings})[1]
