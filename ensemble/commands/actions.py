@@ -14,6 +14,7 @@ from oof.data.files import write_sheet
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError, some
 from oof.store import Output, Stage, walk
+from oof.store.outputs import recorded_beside
 from oof.threads import usable_cores
 
 TABLE_FILES = ("oof.csv", "test.csv")
@@ -76,7 +77,7 @@ def write_tables(job: Job, folder: Path, force: bool = False) -> list[Path]:
 def report(job: Job, path: Path, force: bool = False) -> None:
     from ensemble.report.page import write_report
 
-    output = Output(path, "report", force, _inputs(job), recognises=_is_report)
+    output = Output(path, "report", force, _inputs(job), recognises=_is_older_report)
     update(job)
     write_report(job, output, _inputs(job))
 
@@ -102,6 +103,9 @@ def _duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"
 
 
-def _is_report(path: Path) -> bool:
+def _is_older_report(path: Path) -> bool:
+    """From before outputs were recorded. A later one that its record misses has been edited."""
+    if any(line.startswith("report ") for line in recorded_beside(path)):
+        return False
     with path.open("rb") as file:
         return b"<title>outfold: " in file.read(1000)

@@ -98,7 +98,7 @@ class Cluster(Executor):
                 workers = self._client.nthreads(callback_timeout=4 * NO_WORKER_SECONDS)
             except Exception:  # Dask has several for a lost connection
                 return self._fail_all(self._no_scheduler)
-            if workers:
+            if workers or not self._open:
                 alone_since = None
             elif alone_since is None:
                 alone_since = time.monotonic()

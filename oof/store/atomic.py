@@ -1,14 +1,19 @@
 """Writing a file so that a reader sees all of it or none."""
 
+import errno
 import json
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+from oof.errors import OutfoldError
+
+READER_SECONDS = 5
 DRAFT = ".outfold-draft-"  # begins the name of a folder that holds an unfinished file
 
 
@@ -42,7 +47,7 @@ def replacing(path: Path) -> Iterator[Path]:
     with draft_for(path) as draft:
         yield draft
         if is_stream(path):
-            with draft.open("rb") as content, path.open("wb") as stream:
+            with draft.open("rb") as content, _open_stream(path) as stream:
                 shutil.copyfileobj(content, stream)
             return
         with draft.open("r+b") as file:
@@ -50,6 +55,24 @@ def replacing(path: Path) -> Iterator[Path]:
         if path.exists():
             shutil.copymode(path, draft)
         draft.replace(path.resolve())
+
+
+def _open_stream(path: Path) -> BinaryIO:
+    """Opening a pipe that nothing reads would wait for ever."""
+    deadline = time.monotonic() + READER_SECONDS
+    while path.is_fifo() and os.name == "posix":
+        try:
+            descriptor = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
+        except OSError as error:
+            if error.errno != errno.ENXIO:
+                raise
+            if time.monotonic() > deadline:
+                raise OutfoldError(f"{path}: nothing reads this pipe; start a reader") from error
+            time.sleep(0.05)
+        else:
+            os.set_blocking(descriptor, True)
+            return os.fdopen(descriptor, "wb")
+    return path.open("wb")
 
 
 def write_json(path: Path, note: dict[str, Any]) -> None:

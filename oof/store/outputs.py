@@ -69,8 +69,7 @@ class Output:
     def _is_earlier_output(self) -> bool:
         if self._index and not (self.path / self._index).exists():
             return False  # without reading what may be a whole data set
-        known = self._record.read_bytes() if self._record.is_file() else b""
-        return self._entry(self.path).encode() in known.splitlines() or self._recognises(self.path)
+        return self._entry(self.path) in recorded_beside(self.path) or self._recognises(self.path)
 
     def _entry(self, path: Path) -> str:
         return f"{self.kind} {digest(checksums(path)) if self.folder else digest_files([path])}"
@@ -87,6 +86,12 @@ class Output:
                 shutil.copytree(draft, target, dirs_exist_ok=True)
             else:
                 draft.rename(target)
+
+
+def recorded_beside(path: Path) -> list[str]:
+    """A line with the kind and the checksum of each output that was written to its folder."""
+    record = path.resolve().parent / RECORD
+    return record.read_text("utf-8", "replace").splitlines() if record.is_file() else []
 
 
 def refuse_inputs(output: Path, inputs: Iterable[Path]) -> None:

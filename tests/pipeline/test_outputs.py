@@ -58,7 +58,7 @@ def test_an_export_replaces_an_export_and_never_deletes_other_files(job):
     outfold("predict", "model", "--table", "a=test_a.csv", "-o", "again.csv")
 
 
-def test_links_and_pipes_stay_what_they_are(job):
+def test_links_and_pipes_stay_what_they_are(job, monkeypatch):
     link, pipe, real = (job.folder / name for name in ("link.csv", "pipe.csv", "elsewhere/real"))
     link.symlink_to(real)
     outfold("submit", "recipe.toml", "-o", link, "--probabilities")
@@ -70,5 +70,7 @@ def test_links_and_pipes_stay_what_they_are(job):
     with ThreadPoolExecutor() as reader:
         piped = reader.submit(pipe.read_bytes)
         assert not outfold("submit", "recipe.toml", "-o", pipe).stdout
+    monkeypatch.setattr("oof.store.atomic.READER_SECONDS", 0)
+    assert "nothing reads" in refusal("submit", "recipe.toml", "-o", pipe)
     assert pipe.is_fifo()
     assert piped.result() == real.read_bytes() == (job.folder / "out.csv").read_bytes()
