@@ -51,13 +51,14 @@ class Comparison:
         was, now, stretch = self.oof.correlation, self.test.correlation, self.stretch
         # Rows of one class correlate less, but then the tables lie no further apart.
         apart = stretch**2 + _theirs(stretch) ** 2 - 2 * now * stretch * _theirs(stretch)
-        further = apart > (1.3 + 6 * self.noise) * 2 * (1 - was)
+        further = apart > 2 * (1 - was) * (1 + 4 * self.noise) + 0.7 * was
         usual_rows = np.abs(_theirs(self.shift)) < 0.4
         lost = further & (now < np.where(usual_rows, 0.6, 0.25) * was - 3 * self.noise)
         # One label among many is doubted only if nothing else has changed.
         kept = ((now > 0.8 * was) & self.related).sum(axis=0) > 0.6 * self.related.sum(axis=0)
         alone = lost & usual_rows.all(axis=0) & kept & (now < was - 0.4)
-        for place in (*self._culprits(lost, every_label=True), *self._culprits(alone)):
+        measurable = (was > np.clip(5 * self.noise, 0.1, RELATED)) & self.others
+        for place in (*self._culprits(lost, measurable, every_label=True), *self._culprits(alone)):
             label, table, witness = place
             inverted = now[place] < -was[place] / 2
             yield (

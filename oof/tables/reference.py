@@ -17,7 +17,7 @@ from oof.data.names import locate, pick
 from oof.errors import OutfoldError
 from oof.tables.agreement import RELATED, Comparison
 from oof.tables.in_sample import class_gaps, explained_shares, gap_filled, spread_lost
-from oof.tables.rewrites import drift, plain_mistake
+from oof.tables.rewrites import REORDERED, drift, plain_mistake
 from oof.tables.summary import Summary, Tables, sampled_rows
 from oof.targets import TARGETS, Target, Truth
 
@@ -51,25 +51,27 @@ class OofReference:
         remedy: str = "set `check_test = false` on the table",
         trusted: Collection[str] = (),
         trained: Collection[str] = (),
+        named: Collection[str] = (),
     ) -> None:
         """Stop at test predictions that are unlike the OOF ones. Any of the tables may be given.
 
         `trusted` tables are left out. `trained` ones, whose two sides outfold made itself, are
         not doubted, but the others are held to them. `remedy` says how to skip this check.
+        `named` tables came with a column named after each label.
         """
         given = {name: table for name, table in tables.items() if name not in trusted}
         scored = {name: given[name] for name in self.names if name in given}
         if set(given) <= set(trained) or len(next(iter(given.values()))[1]) < FEWEST_ROWS:
             return
         unscored = {name: table for name, table in given.items() if name not in scored}
-        for name, cause in chain(self._mistakes(scored), self._unscored(unscored, scored)):
+        for name, cause in chain(self._mistakes(scored, named), self._unscored(unscored, scored)):
             if name not in trained:
                 raise OutfoldError(
                     f"the test predictions of {name!r} {cause}; save them again, or if they are "
                     f"right, {remedy}"
                 )
 
-    def _mistakes(self, tables: Tables) -> Iterator[tuple[str, str]]:
+    def _mistakes(self, tables: Tables, named: Collection[str]) -> Iterator[tuple[str, str]]:
         if not tables:
             return
         names, target = list(tables), self.target
@@ -86,7 +88,9 @@ class OofReference:
         common = 2 * sum(bool(each.cause) for each in drifts) > len(names)
         least = min(each.distance for each in drifts)
         for name, each in zip(names, drifts, strict=True):
-            if each.cause and (common or each.distance > 3 * least):
+            # Classes that trade their shares look like swapped columns, unless those are named.
+            innocent = each.cause == REORDERED and name in named and target.activation == "softmax"
+            if each.cause and ((common and not innocent) or each.distance > 3 * least):
                 yield name, each.cause
         for table, cause in chain(
             gap_filled(self.gaps[at], test), spread_lost(self.explained[at], oof, test)

@@ -13,6 +13,7 @@ RARE = 1e-6  # the chance below which luck is no explanation
 FAR = 0.4  # standard deviations between the two sides' quantiles
 CLOSER = 4  # how many times nearer a mistake must bring them, to be the explanation
 FOLD_COUNTS = (3, 4, 5, 6, 7, 8, 10)
+REORDERED = "look like its OOF values with the columns in another order"
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ def drift(oof: Summary, test: Summary, table: int, target: Target) -> Drift:
     judged = (distances == distances.max()) | target.probabilistic
     distance = distances[judged].mean()
     if distances.max() > far and _fits_another_order(usual, found, far * unit.min()):
-        return Drift(distance, "look like its OOF values with the columns in another order")
+        return Drift(distance, REORDERED)
     if distance < far:
         return Drift(distance)
 

@@ -223,3 +223,40 @@ def test_unchanged_files_are_not_read_again(competition, monkeypatch):
         assert c.submit().equals(first)
     c.write("train.csv", c.truth_frame(c.ids, c.y[:, [1, 0, 2, 3]]))
     assert "another order" in c.refusal()
+
+
+def test_one_odd_fold_among_the_test_files_stops(tmp_path):
+    c = competition_of(tmp_path, "binary")
+    c.recipe["base"]["b"] |= {"test": "t.npy", "order": "train"}
+    p = c.test["b"].score.to_numpy()
+    for odd, cause in ((0 * p, "number 2 is the same"), (p[::-1], "number 2 is unlike")):
+        np.save(tmp_path / "t.npy", [p, odd, p**1.1])
+        assert cause in c.refusal()
+
+
+def test_classes_may_trade_their_shares_only_in_named_columns(tmp_path):
+    c = Competition(tmp_path, "multiclass", ("cloud", "road", "tree"), rows=400, test_rows=400)
+    random, c.recipe["stack"] = np.random.default_rng(0), {"learners": []}
+    y, new = (np.eye(3)[random.choice(3, 400, p=[0.7, 0.2, 0.1][::step])] for step in (1, -1))
+    c.write("train.csv", c.truth_frame(c.ids, y))
+    for name in "ab":
+        c.write(f"oof_{name}.csv", c.frame(c.ids, 4 * y + random.normal(size=y.shape)))
+        c.write(f"test_{name}.csv", c.frame(c.test_ids, 4 * new + random.normal(size=y.shape)))
+    assert (c.submit().tags == "tree").mean() > 0.6
+    for name in "ab":
+        c.write(f"test_{name}.csv", COLUMNS[-1](read(tmp_path / f"test_{name}.csv")))
+    assert "columns in another order" in c.refusal()
+
+
+def test_an_export_asks_only_for_what_its_prediction_needs(tmp_path):
+    c = competition_of(tmp_path, "binary")
+    c.write("ages.csv", pd.DataFrame({"id": c.ids + c.test_ids, "age": np.arange(400) % 7}))
+    c.recipe["data"]["metadata"] = "ages.csv"
+    c.recipe["stack"] = {"learners": ["linear"], "features": ["age"], "choose": "b"}
+    outfold("export", c.save(), "-o", tmp_path / "m")
+    model = ensemble.load(tmp_path / "m")
+    assert model.needed_tables == ["b"]
+    predicted = model.predict(tables={"b": c.test["b"]}, ids=c.test_ids, probabilities=True)
+    np.testing.assert_allclose(predicted["score"], c.test["b"].score, atol=1e-6)
+    with pytest.raises(OutfoldError, match="'b'"):
+        model.predict(tables={"a": c.test["a"]})

@@ -55,15 +55,16 @@ class TableExport(ExportedModel[TableSpec]):
         rows = [] if ids is None else list(map(str, ids))
         ordered = spec.images_of(rows) or None
         ids = ordered or list(about.ids_with(list(files)) if files else ())
-        brought = {
-            source.name: self._read(source, tables[source.name], ids, ordered)
-            for source in spec.sources
-            if source.name in tables and source.name not in self.base.names
-        }
+        brought, named = {}, list(self.base.names)
+        for source in spec.sources:
+            if source.name in tables and source.name not in self.base.names:
+                reader = self._reader(source, tables[source.name], ids, ordered, check_test)
+                brought[source.name] = _read(reader, source, tables[source.name])
+                named += [source.name] * reader.named_columns
         if not ids:
             ids = natural_order(next(iter(brought.values())).ids) if brought else about.listed_ids()
         values = {name: rows.at(ids) for name, rows in brought.items()}
-        extra = feature_matrix(spec.features, about, ids)
+        extra = feature_matrix(spec.features, about, ids) if self.predictor.needs_features else None
         if self.base.names:
             stages = self.base.table_stages(self._samples(ids, files, about))
             with made_in_scratch(stages) as folders:
@@ -72,30 +73,43 @@ class TableExport(ExportedModel[TableSpec]):
         labelled = {s.name: (s.labels, values[s.name]) for s in spec.sources if s.name in values}
         if check_test and self.reference:
             trusted = [s.name for s in spec.sources if not s.layout.get("check_test", True)]
-            self.reference.check(labelled, REMEDY, trusted, self.base.names)
+            self.reference.check(labelled, REMEDY, trusted, self.base.names, named)
         inputs = self.predictor.gather(labelled, spec.labels, extra)
         with threads() as pool:
             p = self.predictor.predict(inputs, pool.map)
         return spec.frame(ids, spec.mix(p, values), probabilities, rows)
 
-    def _read(
-        self, source: TableSource, table: Any, ids: list[str], ordered: list[str] | None
-    ) -> Predictions:
-        """From files, or from a data frame with the ids as a column or as its index.
-        Rows without ids follow `ordered`, the ids as the user gave them."""
-        is_file = isinstance(table[0] if isinstance(table, list) else table, str | PathLike)
-        files = {"test": table if is_file else source.name, "weight": 0.5}
-        settings = ImportedTable.model_validate(source.layout | files)
+    def _reader(
+        self,
+        source: TableSource,
+        table: Any,
+        ids: list[str],
+        ordered: list[str] | None,
+        check: bool,
+    ) -> TableReader:
+        """Rows without ids follow `ordered`, the ids as the user gave them."""
+        files = {"test": table if _is_file(table) else source.name, "weight": 0.5}
+        unchecked = {} if check else {"check_test": False}
+        settings = ImportedTable.model_validate(source.layout | files | unchecked)
         truth, id_column = self.spec.truth, self.spec.id
-        reader = TableReader(settings, truth, id_column, ids or None, ordered, scale=source.scale)
-        if is_file:
-            return reader.test(source.labels)
-        sheet, own = sheet_of(source.name, table), index_of(table) or ordered or []
-        if not find_id_column(sheet, settings.id, id_column, ids or None):
-            if len(own) != len(sheet):
-                raise OutfoldError(
-                    f"{source.name}: {len(sheet):,} rows for {len(own):,} ids; pass the rows' ids "
-                    "as `ids`, or a data frame that holds them"
-                )
-            sheet = with_ids(sheet, settings.id or id_column, own)
-        return reader.test(source.labels, [sheet])
+        return TableReader(settings, truth, id_column, ids or None, ordered, scale=source.scale)
+
+
+def _read(reader: TableReader, source: TableSource, table: Any) -> Predictions:
+    """From files, or from a data frame with the ids as a column or as its index."""
+    if _is_file(table):
+        return reader.test(source.labels)
+    sheet, stated = sheet_of(source.name, table), reader.settings.id
+    if not find_id_column(sheet, stated, reader.id_column, reader.test_ids):
+        ids = index_of(table) or reader.sample_ids or ()
+        if len(ids) != len(sheet):
+            raise OutfoldError(
+                f"{source.name}: {len(sheet):,} rows for {len(ids):,} ids; pass the rows' ids "
+                "as `ids`, or a data frame that holds them"
+            )
+        sheet = with_ids(sheet, stated or reader.id_column, ids)
+    return reader.test(source.labels, [sheet])
+
+
+def _is_file(table: Any) -> bool:
+    return isinstance(table[0] if isinstance(table, list) else table, str | PathLike)

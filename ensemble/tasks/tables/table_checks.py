@@ -33,7 +33,8 @@ class TableChecks:
         plans = self.data.plans.items()
         tables = {name: (plan.labels, self._mapped(plan.test)) for name, plan in plans}
         trusted, trained = self._exempt("check_test"), self.recipe.trained
-        OofReference.of(*self._oof).check(tables, trusted=trusted, trained=trained)
+        named = [name for name, plan in plans if plan.reading.get("named_columns", True)]
+        OofReference.of(*self._oof).check(tables, trusted=trusted, trained=trained, named=named)
 
     def save_reference(self, folder: Path) -> None:
         """For an export, which holds new tables to it."""

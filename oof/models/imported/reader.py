@@ -25,6 +25,7 @@ from oof.models.imported.rows import (
 from oof.models.imported.scales import ENOUGH_CELLS, read_values
 from oof.models.imported.settings import ImportedSettings, Scale
 from oof.tables import Predictions, Table
+from oof.tables.fold_average import fold_average
 from oof.tables.sanity import at_chance, refuse_other_class, refuse_truth, refuse_wrong_order
 from oof.tables.summary import sample_of
 from oof.tables.unfilled import unfilled
@@ -41,13 +42,17 @@ class TableReader:
     registry: Array | None = None  # the saved folds, per row of the truth
     scale: Scale | None = None  # of the OOF values, once they are read
     test_scale: Scale | None = None
+    named_columns: bool = True  # whether the test files name each column after its label
     remarks: list[tuple[int, str]] = field(default_factory=list)  # each with its logging level
 
     def read(self) -> Table:
         stated = () if self._stated_classes else self.settings.labels
         known = set(self.truth.labels)
         if unknown := [label for label in stated if label not in known]:
-            raise OutfoldError(f"`labels` names {some(unknown)}, which no row has; correct it")
+            file = (self.settings.oof or self.settings.test)[0]
+            raise OutfoldError(
+                f"{file}: its `labels` names {some(unknown)}, which no row has; correct it"
+            )
         labels, oof = stated or self.truth.labels, None
         if self.settings.oof:
             labels, oof = self._oof(labels)
@@ -58,20 +63,9 @@ class TableReader:
         sheets = sheets or open_files(self.settings, self.id_column, test=True)
         source = ", ".join(dict.fromkeys(str(sheet.path) for sheet in sheets))
         parts = (part for sheet in sheets for part in self._test_parts(sheet, labels))
-        (ids, total), count = next(parts), 1
-        for other_ids, values in parts:
-            at = locate(ids, other_ids)
-            if len(other_ids) != len(ids) or (at < 0).any():
-                short = some(sorted(set(ids) ^ set(other_ids)))
-                raise OutfoldError(
-                    f"{source}: only some of the files have {short}; save them again"
-                )
-            total, count = np.add(total, values[at], dtype=float), count + 1
-        return Predictions(source, ids, (total / count).astype(np.float32) if count > 1 else total)
+        return fold_average(source, parts, self.settings.check_test)
 
-    def _test_parts(
-        self, whole: Sheet, labels: tuple[str, ...]
-    ) -> Iterator[tuple[list[str], Array]]:
+    def _test_parts(self, whole: Sheet, labels: tuple[str, ...]) -> Iterator[Predictions]:
         settings, classes = self.settings, self.truth.classes
         column = find_id_column(whole, settings.id, self.id_column, self.test_ids)
         given = settings.test_columns
@@ -96,7 +90,9 @@ class TableReader:
             values, self.test_scale = self._values(
                 sheet, match, stated, self.test_scale or likely, "test_values"
             )
-            yield self._test_ids(sheet, column), values
+            counted = match.numbered or sheet.numbered or all(map(str.isdigit, match.columns))
+            self.named_columns &= not counted and not columns
+            yield Predictions(str(sheet.path), self._test_ids(sheet, column), values)
 
     def _test_ids(self, sheet: Sheet, column: str | None) -> list[str]:
         """An id may be repeated only as often as the sample repeats it."""

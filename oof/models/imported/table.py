@@ -18,7 +18,7 @@ from oof.store import Stage, digest
 from oof.tables.storage import VectorStorage
 
 VERSION = 1
-READING_VERSION = 1  # raise it when the same files would be read otherwise, or refused
+READING_VERSION = 2  # raise it when the same files would be read otherwise, or refused
 OUTLINES = "outlines"  # their folder in the work folder
 TITLES = {"oof": "OOF", "test": "test"}
 # The keys that an export needs to read new test files as these were read.
@@ -90,7 +90,7 @@ class ImportedTable(ImportedSettings):
             folds=folds,
             digests={side: digest(each) for side, each in values.items()},
             test_ids=own_ids,
-            reading={"layout": layout},
+            reading={"layout": layout, "named_columns": reader.named_columns},
             remarks=reader.remarks,
         )
         return outline, values
