@@ -1,24 +1,32 @@
 """The check of test tables against OOF tables, on real predictions cut into two sides.
 
 python benchmarks/table_checks.py [SET...]
+python benchmarks/table_checks.py cost
 
 Counts the real shifts that it stops, which should be none, and the mistakes that it lets pass.
+`cost` gives its share of the time of a `submit` of Planet's size, on simulated tables.
 """
 
 import json
 import sys
+import tempfile
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
-from common import data_folder, real_tables
+from common import OUTFOLD, data_folder, real_tables, timed, timed_process, write_competition
 from scipy.special import expit, logit, softmax
 from scipy.stats import rankdata
 
+from ensemble.commands.opening import open_job
+from ensemble.pipeline.options import Options
+from ensemble.tasks.tables.table_checks import TableChecks
 from oof.errors import OutfoldError
 from oof.tables.in_sample import refuse_in_sample
 from oof.tables.reference import OofReference
 from oof.targets import TARGETS, Truth
 
+SEED = 1
 MOST_ROWS = 12_000
 CSV_SETS = {"ranzcr": "multilabel", "planet": "multilabel", "siim": "multiclass"}
 
@@ -131,14 +139,28 @@ def trials(name, random):
         for kind, side in real_shifts(task, some[:, test], y[test], test_groups, random):
             yield False, kind, count, stop(check, named(side))
         for kind, wrong in mistakes(task, some[0, test], random) if count <= 3 else ():
-            yield True, kind, count, stop(check, named([wrong, *some[1:, test]]))
+            if not np.allclose(wrong, some[0, test]):  # some tables are hard labels already
+                yield True, kind, count, stop(check, named([wrong, *some[1:, test]]))
 
 
-if __name__ == "__main__":
-    sets = [*(file.stem for file in sorted(data_folder().glob("tables/*.npz"))), *CSV_SETS]
+def cost(folder):
+    write_competition(folder)
+    seconds, _ = timed_process([*OUTFOLD, "submit", folder / "recipe.toml", "-o", folder / "s.csv"])
+    job = open_job(Options(folder / "recipe.toml"))
+
+    def check():
+        checks = TableChecks(job.recipe, job.data, job.store)
+        checks.check_oof()
+        checks.check_test()
+
+    checking, _ = timed(check, 3)
+    print(f"the checks take {checking:.3f} s, {checking / seconds:.1%} of a {seconds:.1f} s submit")
+
+
+def count_stops(sets):
     tried, failed = Counter(), Counter()
-    for name in sys.argv[1:] or sets:
-        for wrong, kind, count, cause in trials(name, np.random.default_rng(0)):
+    for name in sets:
+        for wrong, kind, count, cause in trials(name, np.random.default_rng(SEED)):
             key = wrong, kind, count > 1
             tried[key] += 1
             failed[key] += wrong != bool(cause)
@@ -150,3 +172,12 @@ if __name__ == "__main__":
             keys = [(wrong, kind, several) for several in (False, True)]
             cells = (f"{tried[key] - failed[key]} of {tried[key]}" for key in keys)
             print(f"  {kind:26}" + "".join(f"{cell:>12}" for cell in cells))
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] == ["cost"]:
+        with tempfile.TemporaryDirectory() as scratch:
+            cost(Path(scratch))
+    else:
+        arrays = (file.stem for file in sorted(data_folder().glob("tables/*.npz")))
+        count_stops(sys.argv[1:] or [*arrays, *CSV_SETS])

@@ -95,7 +95,8 @@ def spread_lost(explained: Array, oof: Summary, test: Summary) -> Iterator[tuple
     """The regression tables that are far ahead out of fold, and whose test values vary too little
     to be as good. Averaging over folds removes noise, never what a table knows of the truth."""
     kept, noise = ratio(test.spread, oof.spread) ** 2, 2 / np.sqrt(min(test.rows, oof.rows))
-    for table, label in np.argwhere(kept < explained * (0.9 - noise)).tolist():
+    in_place = np.abs(test.mean - oof.mean) < oof.spread / 3
+    for table, label in np.argwhere(in_place & (kept < explained * (0.9 - noise))).tolist():
         behind = (1 - explained[:, label] > 2.5 * (1 - explained[table, label])) & (
             kept[:, label] > 0
         )

@@ -122,7 +122,7 @@ def _mistaken(oof: Array, test: Array, target: Target) -> Iterator[tuple[str, Ar
         yield "logarithms of the OOF values", logarithm(oof)
     yield "exponentials of the OOF values", np.expm1(oof)
     mean, spread = oof[:, INNER].mean(), oof[:, INNER].std()
-    if abs(mean) > 2 * spread or not 0.5 < spread < 2:  # otherwise a real shift can do the same
+    if abs(test[:, INNER].mean()) < 0.15:
         yield "standardised values", (oof - mean) / spread
     if abs(mean) > 3 * spread:
         yield "values less their mean", oof - mean

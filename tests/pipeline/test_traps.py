@@ -34,18 +34,17 @@ def test_test_rows_never_take_the_features_of_training_rows_with_their_ids(tmp_p
     c.recipe["data"]["metadata"] = c.write(
         "hints.csv", pd.DataFrame({"id": NUMBERS, "hint": truth})
     )
+    c.recipe["data"]["trusted_features"] = ["hint"]
     c.recipe["stack"] |= {"features": ["hint"], "linear": {"alpha": 0.01}}
     assert np.abs(c.probabilities()[:, 0] - truth).mean() < 0.5
 
 
-def test_a_given_weight_holds_when_a_single_table_wins(competition):
-    c, noise = competition, np.random.default_rng(0).normal(size=(300, 4))
-    c.write("oof_a.csv", c.frame(c.ids, expit(12 * (2 * c.y - 1) + noise)))
-    c.recipe["base"]["a"]["check_test"] = False
+def test_a_given_weight_holds_unless_one_table_is_asked_for(competition):
+    c = competition
+    del c.recipe["base"]["b"]
     c.recipe["base"]["public"] = {"test": "test_b.csv", "weight": 0.5}
-    assert c.board()["a"]["chosen"]
     a, b = (c.test[name].iloc[:, 1:].to_numpy() for name in "ab")
-    np.testing.assert_allclose(c.probabilities(), (a + b) / 2, atol=1e-6)
+    np.testing.assert_allclose(c.probabilities("--from", "mean"), (a + b) / 2, atol=1e-6)
     np.testing.assert_allclose(c.probabilities("--from", "a"), a, atol=1e-6)
 
 
