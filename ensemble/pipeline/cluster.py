@@ -16,6 +16,7 @@ from typing import Any
 import cloudpickle
 
 from ensemble.pipeline import remote
+from ensemble.pipeline.pool import TENSORFLOW
 from ensemble.pipeline.process import packed
 from oof.errors import OutfoldError
 from oof.own_code import Snapshot
@@ -52,7 +53,9 @@ class Cluster(Executor):
         return next(iter(ready), None)
 
     def start(self, stage: Stage, builder: Builder) -> Future[None]:
-        return self._send(remote.build, self._code.token, packed(builder, self._code, None))
+        # Stages share a process if they share the user's code, and do not mix the frameworks.
+        token = self._code.token + "".join(TENSORFLOW.intersection(stage.libraries))
+        return self._send(remote.build, token, packed(builder, self._code, None))
 
     def release(self) -> None:
         """The cluster's workers free their own memory."""

@@ -4,7 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ensemble.pipeline.process import WorkerProcess, packed
 from oof.devices import visible_gpus
@@ -53,14 +53,18 @@ class _Worker:
     process: WorkerProcess
     gpu: str | None
     threads: int
-    imported: set[str]
+    named: set[str] = field(default_factory=set)  # the libraries that its stages said they need
+    imported: set[str] = field(default_factory=set)  # the packages that it was found to have
     busy: bool = False
 
     def suits(self, stage: Stage, threads: int) -> bool:
-        """TensorFlow cannot change its threads, and may crash beside PyTorch."""
-        if self.imported & TENSORFLOW:
-            return threads == self.threads and not PYTORCH & set(stage.libraries)
-        return not (self.imported & PYTORCH and TENSORFLOW & set(stage.libraries))
+        """TensorFlow cannot change its threads, and may crash beside PyTorch. A stage that names
+        no libraries, such as a user's module, may use either."""
+        needed, has = set(stage.libraries), self.named | self.imported
+        if has & TENSORFLOW:
+            may_clash = needed & PYTORCH if needed else self.named & TENSORFLOW
+            return threads == self.threads and not may_clash
+        return not (has & PYTORCH and needed & TENSORFLOW)
 
 
 class LocalPool:
@@ -95,6 +99,7 @@ class LocalPool:
         with self._lock:
             worker = self._idle_for(stage) or self._new_worker(stage)
             worker.busy, worker.threads = True, self._threads[stage.key]
+            worker.named.update(stage.libraries)
         return self._waiters.submit(self._run, worker, builder)
 
     def release(self) -> None:
@@ -111,9 +116,9 @@ class LocalPool:
         worker.busy = False
 
     def _idle_for(self, stage: Stage) -> _Worker | None:
-        threads, needed = self._threads[stage.key], {s.partition(".")[0] for s in stage.libraries}
+        threads, needed = self._threads[stage.key], set(stage.libraries)
         idle = (each for each in self._workers if not each.busy and each.suits(stage, threads))
-        return max(idle, key=lambda worker: len(worker.imported & needed), default=None)
+        return max(idle, key=lambda worker: len(worker.named & needed), default=None)
 
     def _new_worker(self, stage: Stage) -> _Worker:
         if len(self._workers) == self._size:
@@ -123,6 +128,7 @@ class LocalPool:
         taken, threads = {worker.gpu for worker in self._workers}, self._threads[stage.key]
         gpu = next((gpu for gpu in self._gpus if gpu not in taken), None)
         environment = thread_variables(threads) | ({"CUDA_VISIBLE_DEVICES": gpu} if gpu else {})
-        process = WorkerProcess(environment, stage.libraries)
+        # TensorFlow reads settings as it is imported, which the networks must make first.
+        process = WorkerProcess(environment, [n for n in stage.libraries if n not in TENSORFLOW])
         self._workers.append(_Worker(process, gpu, threads, set(stage.libraries)))
         return self._workers[-1]

@@ -23,7 +23,7 @@ OUTFOLD = digest_files(
     file for package in (oof, ensemble) for file in sorted(Path(package.__path__[0]).rglob("*.py"))
 )
 
-_idle: list[tuple[str, WorkerProcess]] = []  # each with the token of the code that it has run
+_idle: list[tuple[str, WorkerProcess]] = []  # each with the token of the stages it ran
 _lock = threading.Lock()
 
 

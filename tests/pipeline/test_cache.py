@@ -47,7 +47,7 @@ def test_a_moved_folder_keeps_its_cache(competition, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "pattern", ["stacks/*/oof.npz", "boards/*/board.json", "boards/*/manifest.json"]
+    "pattern", ["stacks/*/blend.npy", "boards/*/board.json", "boards/*/manifest.json"]
 )
 def test_a_damaged_file_is_made_again(competition, pattern):
     before = competition.submit()
