@@ -104,7 +104,7 @@ class Additive(Metric):
     def terms(self, y: Array, predicted: Array, weights: Array | None = None) -> Array:
         """What each row adds to the sums: (rows, terms)."""
 
-    def combine(self, sums: Array, rows: object = None) -> Array:
+    def combine(self, sums: Array) -> Array:
         """The score from sums of shape (..., terms). By default, those of `mean_terms`."""
         return ratio(sums[..., 0], sums[..., 1])
 

@@ -48,7 +48,7 @@ class ClassCounts(Additive):
         counts = (np.bincount(block * classes + at, by, blocks * classes) for at, by in tallies)
         return np.hstack([each.reshape(blocks, classes) for each in counts])
 
-    def combine(self, sums: Array, rows: object = None) -> Array:
+    def combine(self, sums: Array) -> Array:
         return self.of_counts(*np.split(sums, 3, axis=-1))
 
     def class_merit(self, y: Array, weights: Array | None = None) -> Callable[[Array], float]:

@@ -77,7 +77,7 @@ class Counted(Additive):
             return totals.T
         return mean_terms(self.formula(*totals), self.row_weights(y, weights))
 
-    def combine(self, sums: Array, rows: object = None) -> Array:
+    def combine(self, sums: Array) -> Array:
         if self.by == "row":
             return super().combine(sums)
         hits, on, actual, cells = np.split(sums, 4, axis=-1)

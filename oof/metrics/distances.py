@@ -22,7 +22,7 @@ class RootMean(Additive):
         squares = weighted(self.squares.cells(y, predicted), weights)
         return np.hstack([squares, weighted(np.ones_like(y), weights)])
 
-    def combine(self, sums: Array, rows: object = None) -> Array:
+    def combine(self, sums: Array) -> Array:
         squares, sizes = np.split(sums, 2, axis=-1)
         return self.over_labels(np.sqrt(ratio(squares, sizes)), sizes > 0)
 
@@ -37,7 +37,7 @@ class R2(Additive):
         parts = (np.square(predicted - y, dtype=float), centred, centred**2, np.ones_like(y))
         return np.hstack([weighted(part, weights) for part in parts])
 
-    def combine(self, sums: Array, rows: object = None) -> Array:
+    def combine(self, sums: Array) -> Array:
         errors, total, squares, sizes = np.split(sums, 4, axis=-1)
         spread = squares - ratio(total**2, sizes)
         scores = np.where(spread > 0, 1 - ratio(errors, spread), errors == 0)
@@ -56,7 +56,7 @@ class QuadraticKappa(Additive):
         moments = np.array([a, b, a * a + b * b, a * b, np.ones_like(a)])
         return (moments * self.class_row_weights(y, weights).astype(float)).T
 
-    def combine(self, sums: Array, rows: object = None) -> Array:
+    def combine(self, sums: Array) -> Array:
         a, b, squares, product, _ = np.moveaxis(ratio(sums, sums[..., -1:]), -1, 0)
         return ratio(2 * (product - a * b), squares - 2 * a * b)
 

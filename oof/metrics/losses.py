@@ -58,6 +58,9 @@ class KlDivergence(LogLoss):
     def cells(self, y: Array, predicted: Array) -> Array:
         return super().cells(y, predicted) - super().cells(y, y)
 
+    def combine(self, sums: Array) -> Array:
+        return np.maximum(super().combine(sums), 0)  # rounding can take a perfect score below 0
+
 
 class SquaredError(CellMean):
     """Of probabilities, the Brier score."""
@@ -87,7 +90,7 @@ class BalancedLogLoss(Additive):
         shares = as_classes(y) * self.row_weights(y, weights)[:, None]
         return np.hstack([-shares * _log(as_classes(predicted)), shares])
 
-    def combine(self, sums: Array, rows: object = None) -> Array:
+    def combine(self, sums: Array) -> Array:
         losses, sizes = np.split(sums, 2, axis=-1)
         return self.over_labels(ratio(losses, sizes), sizes > 0)
 

@@ -51,7 +51,7 @@ class GlobalDice(Overlap):
         predicted, shared = outcome
         return 2.0 * shared, 1.0 * true + predicted
 
-    def combine(self, sums: Array, rows: object = None) -> Array:
+    def combine(self, sums: Array) -> Array:
         return super().combine(sums) + (sums[..., 1] == 0)
 
 

@@ -62,7 +62,7 @@ class Ranking(Additive):
                 terms[label, 2 * at], terms[label, 2 * at + 1] = side, side * place[level]
         return terms.reshape(-1, len(true)).T
 
-    def combine(self, sums: Array, rows: object = None) -> Array:
+    def combine(self, sums: Array) -> Array:
         positives, of_positives, negatives, of_negatives = (sums[..., at::4] for at in range(4))
         scores = np.clip(self.of_sums(positives, of_positives, negatives, of_negatives), 0, 1)
         return self.over_labels(scores, (positives > 0) & (negatives > 0))

@@ -9,7 +9,10 @@ from ensemble.commands import actions
 from ensemble.commands.checking import check_file, score_file
 from ensemble.commands.opening import open_job
 from ensemble.pipeline.options import Options
+from ensemble.submissions.sample import Sample
 from ensemble.tasks import TABLE_TASKS
+from ensemble.tasks.tables.formats import with_long_form
+from oof.targets import TARGETS, Truth
 from tests.competition import Competition, outfold, read
 
 LABELS = ("cloud", "road", "tree", "water")
@@ -200,6 +203,15 @@ def test_ids_that_only_look_like_the_long_form_are_images(tmp_path):
     c = Competition(tmp_path, "multiclass", tuple("0123"), rows=40, first_ids=ids)
     c.recipe["stack"] = {"learners": [], "choose": "a"}
     assert set(c.submit().tags) == set("0123")
+
+
+def test_numbered_ids_are_not_the_long_form_of_numbered_classes():
+    truth = Truth(["a", "b"], tuple(map(str, range(100))), np.empty(0), TARGETS["multiclass"])
+    for rows in (60, 100, 500):
+        sample = Sample(["id", "label"], "id", [f"test_{row}" for row in range(rows)])
+        assert with_long_form(sample, truth) == sample
+    sample = Sample(["id", "p"], "id", [f"{id_}_{label}" for id_ in "xy" for label in truth.labels])
+    assert with_long_form(sample, truth).ids == ["x", "y"]
 
 
 def test_an_export_writes_the_long_form_in_the_samples_order(tmp_path):

@@ -8,7 +8,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import BaseModel
 
-from ensemble.submissions.long_form import LongForm
+from ensemble.submissions.long_form import SURE_MARK, LongForm
 from ensemble.submissions.sample import Sample
 from oof.data.arrays import PREDICTION_NAME
 from oof.data.names import locate
@@ -51,7 +51,7 @@ class Form(BaseModel):
                 return cls(kind="columns", positions=positions, long=sample.long)
         if metric == f"map:{len(columns)}" and not sample.long:
             return cls(kind="places", listed=len(columns))
-        if positions := _named(columns, truth):
+        if positions := _named(columns, truth, sample):
             return cls(kind="columns", positions=positions, long=sample.long)
         raise _not_the_labels(sample, columns, truth)
 
@@ -64,7 +64,7 @@ class Form(BaseModel):
         known = set(map(canonical, truth.classes or truth.labels))
         unknown = [cell for cell in cells if canonical(cell) not in known]
         worded = truth.target.probabilistic and sample.holds_words
-        if not worded and (positions := _named([name], truth)):
+        if not worded and (positions := _named([name], truth, sample)):
             return cls(kind="columns", positions=positions)
         if not truth.target.probabilistic or (sample.holds_fractions and unknown):
             if len(truth.labels) > 1:
@@ -86,41 +86,44 @@ def fitted_sample(sample: Sample, labels: Labels, truth: Truth, metric: str = ""
     """The sample, in long form if its ids end in labels. One that cannot be filled is refused."""
     sample = with_long_form(sample, truth)
     Form.of(sample, truth, metric, labels.separator)
-    if len(sample.columns) == 1 and not sample.long and not _named(sample.columns, truth):
+    if len(sample.columns) == 1 and not sample.long and not _named(sample.columns, truth, sample):
         _refuse_another_target(sample, labels, truth)
     return sample
 
 
 def with_long_form(sample: Sample, truth: Truth) -> Sample:
-    """Training ids that end in a label too, as 10_left may, show that ids are just named so."""
+    """Images' own ids may end in a label too, as 10_left or test_7 do. The training ids show
+    that, and numbers count only where every image has a row for each."""
     names = (*truth.labels, *truth.classes)
     if len(sample.columns) > 1 or sample.long or not (long := LongForm.find(sample.ids, names)):
         return sample
-    if 2 * len(long.strays(truth.ids[:200])) < len(truth.ids[:200]):
+    some_ids = truth.ids[:: len(truth.ids) // MOST_EXAMPLES + 1]
+    if sample.holds_words or len(long.strays(some_ids)) < 0.9 * len(some_ids):
+        return sample
+    images = list(dict.fromkeys(long.images(sample.ids)))
+    is_grid = len(images) > 1 and len(sample.ids) == len(images) * len(truth.classes or names)
+    if long.mark != SURE_MARK and long.names[0].isdigit() and not is_grid:
         return sample
     if strays := long.strays(sample.ids):
         raise OutfoldError(
             f"{sample.source}: the ids {some(strays, 3)} end in none of the labels "
             f"{some(truth.labels)}; add their column to [data] target"
         )
-    return replace(sample, ids=list(dict.fromkeys(long.images(sample.ids))), long=long)
+    return replace(sample, ids=images, long=long)
 
 
-def _named(columns: Sequence[str], truth: Truth) -> dict[str, int]:
-    """Each column's label, if every column names one. A lone number names none: it is pandas'."""
-    names = truth.classes or truth.labels
-    if truth.classes and len(columns) == 1:
-        return _named_class(columns[0], truth)
-    for match in families(names, columns):
-        affix = match.affix
-        plain = FLAG_AFFIX.fullmatch(affix) or PREDICTION_NAME.search(affix) or len(columns) > 1
-        lone_number = len(columns) == 1 and match.labels[0].isdigit() and not affix
-        if (
-            plain
-            and not lone_number
-            and len(set(match.columns)) == len(match.columns) == len(columns)
-        ):
-            return dict(zip(match.columns, locate(match.labels, names).tolist(), strict=True))
+def _named(columns: Sequence[str], truth: Truth, sample: Sample) -> dict[str, int]:
+    """Each column's label, if every column names one. The number in `0` or `pred_1` may be a place
+    and not a class, unless the sample holds probabilities."""
+    if truth.classes:
+        return _named_class(columns[0], truth) if len(columns) == 1 else {}
+    for match in families(truth.labels, columns):
+        affix, several = match.affix, len(columns) > 1
+        plain = several or FLAG_AFFIX.fullmatch(affix) or PREDICTION_NAME.search(affix)
+        sure = not match.labels[0].isdigit() or sample.holds_fractions or (several and not affix)
+        if plain and (sure or sample.long) and sorted(match.columns) == sorted(columns):
+            at = locate(match.labels, truth.labels).tolist()
+            return dict(zip(match.columns, at, strict=True))
     return {}
 
 

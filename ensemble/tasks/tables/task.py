@@ -123,7 +123,9 @@ class TableTask(Task):
         if truth is None and sample.holds_words:
             return junk_problems(cells, sample.examples)
         problems = number_problems(cells, probabilities=True)
-        if problems and truth and Form.of(sample, truth, f"map:{len(sample.columns)}").listed:
+        if not problems or truth is None or (np.nan_to_num(cells.parse(cells.columns)) % 1).any():
+            return problems
+        if Form.of(sample, truth, f"map:{len(sample.columns)}").listed:
             known = {*truth.labels, *sample.examples}
             return name_problems(cells, known, lambda cell: [cell], "classes")
         return problems

@@ -14,6 +14,7 @@ from oof.arrays import Array
 from oof.data.names import pick
 from oof.errors import OutfoldError, some
 from oof.metrics.classes import MapAtK
+from oof.metrics.subset import Subset
 from oof.targets import Truth
 
 log = logging.getLogger("outfold")
@@ -51,7 +52,9 @@ def submission_columns(
 
 
 def require_scored_form(form: Form, goal: Goal, sample: Sample) -> None:
-    """A ranked list cannot hold the single class that the board would be scoring."""
+    """Say where the board does not score all that was predicted, or scores another form."""
+    if isinstance(goal.metric, Subset):
+        log.info(f"{sample.source} asks only for {some(form.positions)}, so only that is scored")
     named = form.kind == "cell" and not form.listed and goal.target.name != "binary"
     if named and not goal.metric.decided:
         log.warning(
