@@ -35,7 +35,7 @@ def as_grades(data):
     return replace(data, y=np.minimum(data.y // 20, 4), tables=data.tables / 20 - 0.5)
 
 
-# set: each metric with its plain rule. With no rule, the plain decision is the task's own.
+# set: each metric with its plain rule. With none, plain is one label a row, or the fit for RMSE.
 CASES = {
     "plasticc": {
         "balanced_logloss": "plain",
@@ -50,8 +50,8 @@ CASES = {
     "dmc2019_fraud": {"mcc": 0.5},
     "ecg_code": {"macro_f1": 0.5},
     "jamendo_mood": {"f2": 0.5, "map:5": None},
-    "pawpularity": {"mae": "plain", "rmsle": "plain", "qwk": None, pinball: "plain"},
-    "matbench_e_form": {"mae": "plain"},
+    "pawpularity": dict.fromkeys(["mae", "rmsle", "qwk", pinball]),
+    "matbench_e_form": {"mae": None},
 }
 
 
@@ -88,10 +88,11 @@ def compare(name, data, given, plain_rule):
     ours, rules = held_out(data, folds, given, "auto", decided)
     if plain_rule:
         plain = held_out(data, folds, given, plain_rule, decided)[0]
-    elif given == "qwk":
-        plain = held_out(data, folds, "rmse", "auto", True)[0].round().clip(0, 4)
+    elif data.task == "regression":
+        plain = held_out(data, folds, "rmse", "auto", True)[0]
+        plain = plain.round().clip(0, 4) if given == "qwk" else plain
     else:
-        plain = ours * (ours == 1)  # one label a row
+        plain = ours * (ours == 1)
     resampler = Resampler(folds, data.groups)
     before, after = (goal.metric.resampled(data.y, each, resampler) for each in (plain, ours))
     gain = after.gain(before)
