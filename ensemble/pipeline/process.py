@@ -4,6 +4,7 @@ joblib's own pools replace a worker that has grown, as any does that holds a net
 end one task. So only its way of starting a process is used, which needs no `__main__` guard.
 """
 
+import gc
 import importlib
 import multiprocessing
 import os
@@ -80,9 +81,12 @@ def _serve(pipe: Connection, libraries: Sequence[str]) -> None:
     progress.to_stderr()
     tasks: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(pipe, tasks), daemon=True).start()
+    gc.disable()  # imports make many objects and no garbage
     for library in libraries:
         with suppress(Exception):  # the task will meet this error again, and report it
             importlib.import_module(library)
+    gc.freeze()
+    gc.enable()
     while True:
         error = _attempt(tasks.get())
         sys.stdout.flush()
