@@ -3,6 +3,7 @@
 from oof.models.base import Model
 from oof.models.estimator import Estimator
 from oof.models.imported import ImportedMasks, ImportedTable
+from oof.models.kernel_ridge import KernelRidge
 from oof.models.module import Module
 from oof.models.networks import Network
 from oof.models.pairs.model import PairModel
@@ -15,6 +16,7 @@ MODELS: dict[str, type[Model]] = {
     "masks": ImportedMasks,
     "pairs": PairModel,
     "estimator": Estimator,
+    "kernel": KernelRidge,
     "module": Module,
 }
 

@@ -35,6 +35,7 @@ CASES = {
     "module": ("multilabel", {"it": MODULE}),
     "booster": ("multilabel", {"it": {"estimator": "xgboost", "features": ["warmth", "place"]}}),
     "embeddings": ("multilabel", {"it": SVM, "frozen": FROZEN}),
+    "kernel": ("multilabel", {"it": {"kernel": "rbf", "embeddings": "frozen"}, "frozen": FROZEN}),
     "student": ("multilabel", {"it": FROZEN | TAUGHT, "teacher": MODULE}),
     "table": ("multilabel", {"it": {"oof": "oof.csv", "test": "theirs.csv"}}),
     "unet": ("segmentation", {"it": UNET}),

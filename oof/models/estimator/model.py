@@ -1,34 +1,29 @@
 """The recipe's keys for an estimator, and the inputs that it is fitted on."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import Field, model_validator
 
 from oof.arrays import Array
 from oof.errors import suggest
-from oof.models.base import Model, TrainedModel
-from oof.models.networks import Network
+from oof.models.embeddings import OnEmbeddings
 from oof.models.samples import Samples, TrainingSet
 from oof.serialisation import load_estimator, save_estimator
 from oof.settings import OneOrMore
-from oof.store import Stage, Store
 from oof.targets import TARGETS, Truth
 
 BOOSTERS = {"lightgbm": "LGBM", "xgboost": "XGB", "catboost": "CatBoost"}  # their classes' prefix
 FILE = "estimator.skops"
-T = TypeVar("T")
+SECONDS_PER_ROW = 2e-4
 
 
-class Estimator(TrainedModel):
+class Estimator(OnEmbeddings):
     estimator: str
     features: OneOrMore[str] = ()
-    embeddings: OneOrMore[str] = ()
     params: dict[str, Any] = Field(default_factory=dict)
-    _networks: dict[str, Network] = PrivateAttr(default_factory=dict)
 
     @model_validator(mode="after")
     def _has_inputs(self) -> Self:
@@ -39,22 +34,8 @@ class Estimator(TrainedModel):
             raise ValueError("an estimator has nothing to learn from; add features or embeddings")
         return self
 
-    @property
-    def reads_images(self) -> bool:
-        return bool(self.embeddings)
-
     def columns(self, available: Sequence[str]) -> Sequence[str]:
         return self.features
-
-    def linked(self, models: Mapping[str, Model]) -> Self:
-        usable = {n: m for n, m in models.items() if isinstance(m, Network) and m.pretrained}
-        for name in self.embeddings:
-            if name not in usable:
-                hint = suggest(name, usable) if usable else "add one, with epochs = 0"
-                raise ValueError(f"embeddings: {name!r} is no pretrained network here; {hint}")
-        copy = self.model_copy()
-        copy._networks = {name: usable[name] for name in self.embeddings}
-        return copy
 
     def labels(self, name: str, truth: Truth) -> tuple[str, ...]:
         if self.params:  # so that a misspelt one is refused before any work
@@ -63,22 +44,24 @@ class Estimator(TrainedModel):
             build(f"[base.{name}]", self._path(truth), self.params, truth.target)
         return truth.labels
 
-    def shared(self, train: Samples, store: Store) -> dict[str, Stage]:
-        return {
-            f"{name}/{kind}": stage
-            for name, network in self._networks.items()
-            for kind, stage in network.shared(train, store).items()
-        }
-
-    def prepare(self, samples: Samples, shared: Mapping[str, Stage]) -> dict[str, Sequence[Stage]]:
-        return {
-            f"{name}/features": network.prepare(samples, _below(name, shared))["features"]
-            for name, network in self._networks.items()
-        }
-
     def code(self) -> Sequence[str]:
-        named = [path for network in self._networks.values() for path in network.code()]
-        return named if self.estimator in BOOSTERS else [self.estimator, *named]
+        own = [] if self.estimator in BOOSTERS else [self.estimator]
+        return [*own, *super().code()]
+
+    @property
+    def libraries(self) -> tuple[str, ...]:
+        return ("sklearn.base", *({self.estimator} & BOOSTERS.keys()))
+
+    def fit_seconds(self, samples: int) -> float | None:
+        """Known only for a booster on a few columns."""
+        return (
+            SECONDS_PER_ROW * samples
+            if self.estimator in BOOSTERS and not self.embeddings
+            else None
+        )
+
+    def predict_seconds(self, samples: int) -> float | None:
+        return self.fit_seconds(samples // 10)
 
     def train(self, out: Path, training: TrainingSet) -> None:
         from oof.models.estimator import encoding, fitting
@@ -109,8 +92,7 @@ class Estimator(TrainedModel):
         from oof.models.estimator.encoding import encode_columns
 
         def parts() -> Iterator[Array]:
-            for name, network in self._networks.items():
-                yield network.embeddings(replace(samples, prepared=_below(name, samples.prepared)))
+            yield from self.read_embeddings(samples)
             if self.features:
                 yield encode_columns(encoder, samples.metadata)
 
@@ -121,8 +103,3 @@ class Estimator(TrainedModel):
             return self.estimator
         role = "Classifier" if truth.target.probabilistic else "Regressor"
         return f"{self.estimator}:{BOOSTERS[self.estimator]}{role}"
-
-
-def _below(network: str, named: Mapping[str, T]) -> dict[str, T]:
-    prefix = f"{network}/"
-    return {n.removeprefix(prefix): each for n, each in named.items() if n.startswith(prefix)}
