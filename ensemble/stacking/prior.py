@@ -11,9 +11,9 @@ SHARED_SPREAD = 0.7  # of all shared weights together, around the centre
 CHOICES = {
     "bias": (0.02, 0.1, 0.3, 1.0, 3.0),
     "scale": (0.01, 0.03, 0.1, 0.3),
-    "weight": (0.003, 0.015, 0.05, 0.15, 0.4),
+    "weight": (0.003, 0.015, 0.03, 0.06, 0.15, 0.4),
 }
-MARGIN = 1.0  # the log likelihood that each step to a wider spread must earn
+MARGIN = 0.5  # the log likelihood that each step to a wider spread must earn
 
 
 @dataclass(frozen=True)
@@ -59,10 +59,11 @@ class Prior:
 
 
 def redundancy(errors: Array, groups: Array | None) -> float:
-    """The design effect: by how much the errors within a group add up more than by chance."""
+    """The root of the design effect, which is by how much a group's errors add up more than by
+    chance. Its rows share their errors more than they share the tables' disagreements."""
     if groups is None:
         return 1
     order = np.argsort(groups, kind="stable")
     starts = np.unique(groups[order], return_index=True)[1]
     together = np.square(np.add.reduceat(errors[order], starts), dtype=float).sum()
-    return float(max(together / (np.square(errors, dtype=float).sum() or 1), 1))
+    return float(max(together / (np.square(errors, dtype=float).sum() or 1), 1)) ** 0.5
