@@ -110,3 +110,23 @@ def write_competition(folder, train=40_479, test=61_191, tables=6, labels=17):
         recipe += f'[base.m{number}]\noof = "oof_{number}.csv"\ntest = "test_{number}.csv"\n'
     (folder / "recipe.toml").write_text(recipe)
     return y[train:]
+
+
+def write_classes(folder, classes, rows, lead, tables=3, test=1000):
+    """Simulated arrays of probabilities and a recipe. Returns the classes of all rows."""
+    random, y = np.random.default_rng(0), np.arange(rows + test) % classes
+    names = {"id": [f"row{n}" for n in range(rows + test)], "label": [f"c{n}" for n in y]}
+    pl.DataFrame(names)[:rows].write_csv(folder / "train.csv")
+    pl.DataFrame(names)[rows:].with_columns(label=pl.lit("c0")).write_csv(folder / "sample.csv")
+    recipe = '[data]\ntask = "multiclass"\nlabels = "train.csv"\nsample_submission = "sample.csv"\n'
+    shared = random.standard_normal((len(y), classes), np.float32)
+    shared[np.arange(len(y)), y] += lead
+    for number in range(tables):
+        odds = np.exp(shared + random.standard_normal(shared.shape, np.float32))
+        odds /= odds.sum(axis=1, keepdims=True)
+        np.save(folder / f"oof_{number}.npy", odds[:rows])
+        np.save(folder / f"test_{number}.npy", odds[rows:])
+        recipe += f'[base.m{number}]\noof = "oof_{number}.npy"\ntest = "test_{number}.npy"\n'
+        recipe += 'order = "train"\n'
+    (folder / "recipe.toml").write_text(recipe)
+    return y

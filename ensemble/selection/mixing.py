@@ -7,8 +7,9 @@ import numpy as np
 from ensemble.decisions.goal import Goal
 from ensemble.selection.challenges import CLEAR_LEAD
 from ensemble.selection.within_folds import LazyCandidates, on_one_scale
+from ensemble.stacking.averages import AVERAGES
 from ensemble.stacking.inputs import sample_of
-from ensemble.stacking.stack import AVERAGES, mixed
+from ensemble.stacking.stack import mixed
 from oof.arrays import Array
 from oof.metrics import Resampler, Scores
 from oof.targets import Truth

@@ -40,6 +40,7 @@ class Selector:
     meeting: str | None = None  # the rule under which candidates meet, if not the simplest
     one_mistake: Callable[[Array], float] | None = None  # what one would cost these predictions
     _tried: dict[tuple[str, str], tuple[Sequence[Any], Scores]] = field(default_factory=dict)
+    _decided: dict[tuple[str, str], Array] = field(default_factory=dict)  # small, and slow to make
 
     def verdict(self, choose: str = "auto") -> tuple[Board, Trial]:
         """Candidates meet under the simplest rule. Only the winner, and the mean that it is
@@ -104,13 +105,21 @@ class Selector:
         def attempt(pair: tuple[str, str]) -> tuple[Sequence[Any], Scores]:
             p = self.oof[pair[0]]
             decisions = self.rules[pair[1]](self.y, p, self.resampler.folds, self.weights)
-            return decisions, self._score(self._apply(decisions, p))
+            held_out = self._apply(decisions, p)
+            if held_out.dtype == bool and pair[0] in ("mean", MIX):
+                self._decided[pair] = held_out
+            return decisions, self._score(held_out)
 
         new = [pair for pair in pairs if pair not in self._tried]
         self._tried.update(zip(new, self.each(attempt, new), strict=True))
 
     def _apply(self, decisions: Sequence[Any], p: Array) -> Array:
         return cross_apply(decisions, p, self.resampler.folds, self.metric.decided)
+
+    def _held_out(self, name: str, rule: str) -> Array:
+        if (name, rule) in self._decided:
+            return self._decided[name, rule]
+        return self._apply(self._tried[name, rule][0], self.oof[name])
 
     def _score(self, held_out: Array) -> Scores:
         return self.metric.resampled(self.y, held_out, self.resampler, self.weights)
@@ -123,12 +132,12 @@ class Selector:
         """Each fold's rows come from its candidate, under the rule that the other folds prefer."""
         rule = self._best_rule(name, None)
         decisions, scores = self._tried[name, rule]
-        held_out = self._apply(decisions, self.oof[name])
+        held_out = self._held_out(name, rule)
         own = [(each, self._best_rule(each, fold)) for fold, each in enumerate(by_fold)]
         if others := set(own) - {(name, rule)}:
             held_out = held_out.copy()
             for pair in others:
                 rows = np.array([each == pair for each in own])[self.resampler.folds]
-                held_out[rows] = self._apply(self._tried[pair][0], self.oof[pair[0]])[rows]
+                held_out[rows] = self._held_out(*pair)[rows]
             scores = self._score(held_out)
         return Trial(rule, decisions[0], held_out, scores)

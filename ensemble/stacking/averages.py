@@ -13,16 +13,26 @@ KNOTS = np.linspace(0, 1, 129)
 KNOT_ROWS, KNOT_CELLS = 8192, 4_000_000
 MOST_PICKS, PATIENCE = 16, 2
 SHORTLIST = 8  # after two picks, only the tables that came closest are tried
+AVERAGES = ("mean", "logit_mean", "rank_mean")
+
+
+def average(
+    name: str, values: Array, target: Target, transformed: Transformed, knots: Array
+) -> Array:
+    """One of the combinations that no label has a say in."""
+    if name == "logit_mean":
+        return logit_mean(values, target, transformed)
+    return rank_mean(values, knots, target) if name == "rank_mean" else values.mean(axis=0)
 
 
 def logit_mean(values: Array, target: Target, transformed: Transformed) -> Array:
     """Of values, the mean on the scale that the models learn on."""
 
-    def average(some: Array) -> Array:
+    def mean(some: Array) -> Array:
         logits = target.link(transformed.forward(some))
         return transformed.inverse(target.activate(logits.mean(axis=0)))
 
-    return by_chunks(average, values)
+    return by_chunks(mean, values)
 
 
 def weighted_mean(values: Array, weights: Array) -> Array:

@@ -13,7 +13,7 @@ from oof.arrays import Array
 from oof.learners.objective import Objective
 
 FIRST_STEPS, MOST_STEPS = 2, 30  # before and after the prior's spreads are chosen
-TOLERANCE = 1e-5  # of the loss
+TOLERANCE = 1e-4  # of the loss
 CHUNK_CELLS = 200_000  # so that temporary arrays stay in the processor's cache
 
 
@@ -23,10 +23,9 @@ class Blend:
     weights: Array  # (labels, tables + 1); the last is the bias
 
     def __call__(self, logits: Array) -> Array:
-        """From (labels, tables, rows) to (rows, labels)."""
+        """From (labels, tables, rows) to (rows, labels), stored label by label."""
         weights = self.weights.astype(np.float32)
-        summed = (weights[:, None, :-1] @ logits)[:, 0] + weights[:, -1:]
-        return np.ascontiguousarray(summed.T)
+        return ((weights[:, None, :-1] @ logits)[:, 0] + weights[:, -1:]).T
 
     @property
     def departures(self) -> Array:
@@ -95,13 +94,18 @@ def _derivatives(logits: Array, objective: Objective, p: Array) -> tuple[Array, 
     hessian, slope = np.empty((labels, tables + 1, tables + 1)), np.empty((labels, tables + 1))
     # Tables of precise values differ too little for single precision.
     kind = np.float32 if objective.target.probabilistic else np.float64
+    # A softmax ignores a shift of a row's logits, so only their spread bends the loss.
+    softmax = objective.target.activation == "softmax"
+    expected = np.einsum("ltr,lr->tr", logits, p.T) if softmax else 0
     step = max(CHUNK_CELLS // ((tables + 1) * rows), 1)
     buffer = np.ones((step, tables + 1, rows), kind)
     for some in (slice(start, start + step) for start in range(0, labels, step)):
         x = buffer[: len(logits[some])]
         x[:, :-1] = logits[some]
-        hessian[some] = (x * curvature[some, None].copy()) @ x.transpose(0, 2, 1)
-        slope[some] = (x @ error[some, :, None].astype(kind, order="C"))[..., 0]
+        slope[some] = (x @ error[some, :, None].astype(kind, copy=False))[..., 0]
+        if softmax:
+            x[:, :-1] -= expected
+        hessian[some] = (x * curvature[some, None]) @ x.transpose(0, 2, 1)
     return hessian, slope
 
 

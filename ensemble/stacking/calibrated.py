@@ -15,7 +15,7 @@ from oof.learners.base import MOST_TABLES, Features, related_labels
 from oof.learners.objective import Objective
 from oof.targets import Target
 
-FIT_CELLS, FIT_ROWS = 12_000_000, 3000  # a larger job is fitted on a sample of its rows
+FIT_CELLS, FIT_ROWS = 12_000_000, 2000  # a larger job is fitted on a sample of its rows
 IDLE_WEIGHT, IDLE_DEPARTURE = 0.002, 0.05  # a table below both is left out
 
 
@@ -58,6 +58,7 @@ class CalibratedBlend:
         )
         logits = made._logits(values)
         del values
+        objective = objective.by_label()
         blend, prior = fit_blend(logits, objective, np.eye(count + 1)[-1], groups)
         used = (mixture > 0) | (blend.shared[:-1] > IDLE_WEIGHT)
         used |= np.abs(blend.departures[:, :count]).max(axis=0) > IDLE_DEPARTURE
@@ -84,7 +85,8 @@ class CalibratedBlend:
         logits, weights = self._logits(inputs.values), self.table_weights(len(inputs.values))
         heaviest = np.sort(np.argsort(-weights[self.tables], kind="stable")[:MOST_TABLES])
         deviations = logits[:, heaviest] - logits[:, -1:]
-        return Features(self.target, self.blend(logits), deviations, self.related, inputs.extra)
+        blend = np.ascontiguousarray(self.blend(logits))
+        return Features(self.target, blend, deviations, self.related, inputs.extra)
 
     def standardise(self, y: Array) -> Array:
         return self.units.of_truth(y) if self.units else y

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from ensemble.decisions.goal import Goal
-from ensemble.stacking.averages import hill_climb, rank_knots, weighted_mean
+from ensemble.stacking.averages import AVERAGES, average, hill_climb, rank_knots, weighted_mean
 from ensemble.stacking.calibrated import CalibratedBlend
 from ensemble.stacking.capacity import fit_to_size, validation_parts
 from ensemble.stacking.inputs import Inputs, sample_of
 from ensemble.stacking.screening import needs_trial, too_few_rows, trial_survivors
-from ensemble.stacking.stack import AVERAGES, Stack, bagged, corrected, merge_inputs
+from ensemble.stacking.stack import Stack, bagged, corrected, merge_inputs
 from ensemble.stacking.units import Transformed
 from oof import progress
 from oof.arrays import Array
@@ -28,6 +28,7 @@ from oof.targets import Truth
 
 HILL_CELLS, HILL_ROWS = 150_000, 500  # a handful of weights gains nothing from more
 RELATED_ROWS = 5000
+LEARNER_CELLS, LEARNER_ROWS = 50_000_000, 20_000  # a larger job's learners see a sample
 _IMPORTING = threading.Lock()
 
 
@@ -63,10 +64,11 @@ class _Work:
     def learn(self, split: Split, blend: CalibratedBlend, learner: Learner) -> Any:
         """The models if they saw all rows, or else their correction of the scored rows."""
         _import(*learner.libraries)
-        objective = self.objective.take(split.train)
-        features = blend.features(self.inputs.take(split.train))
+        most = max(LEARNER_CELLS // self.inputs.values[:, 0].size, LEARNER_ROWS)
+        rows = sample_of(np.flatnonzero(split.train), most)
+        objective, features = self.objective.take(rows), blend.features(self.inputs.take(rows))
         features = replace(features, weights=objective.weights, absolute=objective.absolute)
-        parts = validation_parts(len(split.train), self.groups, self.seeds[0])[split.train]
+        parts = validation_parts(len(split.train), self.groups, self.seeds[0])[rows]
         models = fit_to_size(learner, features, blend.standardise(objective.y), parts, self.seeds)
         if split.fold is None:
             return models
@@ -99,7 +101,7 @@ def cross_fit(
     The last `foreign` tables were made on other folds. If the learners are `optional`, those
     that cannot matter are left out.
     """
-    if optional and too_few_rows(truth.y, goal.target, inputs.extra):
+    if optional and too_few_rows(truth, inputs.extra):
         learners = {}
     _import("scipy.optimize", *(name for each in learners.values() for name in each.libraries))
     count, weights = len(inputs.values) - foreign, truth.cell_weights
@@ -111,15 +113,17 @@ def cross_fit(
 
     climbs, blends = pool.map(work.climb, splits), list(pool.map(work.blend, splits))
     hills = list(climbs)
+    knots = rank_knots(own.values)
+    plain = [pool.submit(average, n, own.values, goal.target, transformed, knots) for n in AVERAGES]
     if learners:
         blends = list(pool.map(work.relate, splits, blends))
     learnt = _learn(work, splits, blends, learners, pool, optional and needs_trial(truth.y))
-    kept, knots = {name: learners[name] for name in learnt[0]}, rank_knots(own.values)
+    kept = {name: learners[name] for name in learnt[0]}
     stack = Stack(
         goal.target, transformed, count, inputs.filled, knots, hills[0], blends[0], kept, learnt[0]
     )
 
-    oof = {name: stack.average(name, own.values) for name in AVERAGES}
+    oof = {name: task.result() for name, task in zip(AVERAGES, plain, strict=True)}
     for split, *fitted in list(zip(splits, blends, hills, learnt, strict=True))[1:]:
         for name, p in work.held_out(split, *fitted).items():
             oof.setdefault(name, np.empty_like(own.values[0]))[split.scored] = p

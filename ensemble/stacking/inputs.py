@@ -10,6 +10,7 @@ from oof.errors import OutfoldError, some
 from oof.targets import Target
 
 CHUNK_CELLS = 1_000_000
+MAX_CELLS = 2_500_000_000  # rows x labels x tables; with the limit on labels, it fits 64 GB
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ def gather(
     the tables that have it, so that a specialist needs no special handling later.
     The last `foreign` tables lend nothing."""
     rows = len(next(iter(tables.values()))[1])
+    check_size(rows, len(labels), len(tables))
     values = np.zeros((len(tables), rows, len(labels)), np.float32)
     covered = np.zeros((len(tables), 1, len(labels)), bool)
     position = {label: column for column, label in enumerate(labels)}
@@ -52,6 +54,14 @@ def gather(
     for table in values:
         table[:] = by_chunks(target.normalise, table)
     return Inputs(values, extra, tuple(np.flatnonzero(~covered.all(axis=(1, 2))).tolist()))
+
+
+def check_size(rows: int, labels: int, tables: int) -> None:
+    if rows * labels * tables > MAX_CELLS:
+        raise OutfoldError(
+            f"{rows:,} rows x {labels:,} labels x {tables:,} tables is past the limit of "
+            f"{MAX_CELLS:,} cells; average similar tables first, or use fewer"
+        )
 
 
 def by_chunks(function: Callable[[Array], Array], values: Array) -> Array:

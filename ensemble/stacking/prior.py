@@ -13,7 +13,7 @@ CHOICES = {
     "scale": (0.01, 0.03, 0.1, 0.3),
     "weight": (0.003, 0.015, 0.03, 0.06, 0.15, 0.4),
 }
-MARGIN = 0.5  # the log likelihood that each step to a wider spread must earn
+MARGIN = 1.0  # the log likelihood that each step to a wider spread must earn
 
 
 @dataclass(frozen=True)

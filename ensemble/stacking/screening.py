@@ -8,7 +8,7 @@ import numpy as np
 from oof.arrays import Array
 from oof.errors import some
 from oof.learners.objective import Objective
-from oof.targets import Target
+from oof.targets import Truth
 
 MANY_LABELS, FEW_ROWS = 100, 50
 TRIAL_CELLS = 250_000  # from here, one fold is evidence enough
@@ -21,12 +21,12 @@ def is_screened(y: Array) -> bool:
     return y.shape[1] >= MANY_LABELS or needs_trial(y)
 
 
-def too_few_rows(y: Array, target: Target, metadata: Array) -> bool:
+def too_few_rows(truth: Truth, metadata: Array) -> bool:
     """Whether there are many labels, with too few rows each for a model of their own."""
-    labels = y.shape[1]
-    if labels < MANY_LABELS or metadata.size or not target.probabilistic:
+    labels = truth.y.shape[1]
+    if labels < MANY_LABELS or metadata.size or not truth.target.probabilistic:
         return False
-    return bool(y.sum() < FEW_ROWS * labels)
+    return bool(truth.y.sum() < FEW_ROWS * labels)
 
 
 def needs_trial(y: Array) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ensemble.stacking.averages import logit_mean, rank_mean, weighted_mean
+from ensemble.stacking.averages import AVERAGES, average, weighted_mean
 from ensemble.stacking.calibrated import CalibratedBlend
 from ensemble.stacking.inputs import Inputs
 from ensemble.stacking.units import Transformed
@@ -18,9 +18,10 @@ from oof.learners import Features, Learner, describe_learner, make_learner
 from oof.targets import Target
 from oof.threads import Each
 
-AVERAGES = ("mean", "logit_mean", "rank_mean")
 MIX = "weighted_mix"
 COMBINATIONS = (*AVERAGES, "hill_climb", "blend", "stack", "merged", MIX)
+
+CHUNK_ROWS, CHUNK_CELLS = 8192, 2_000_000  # predicted at a time
 
 
 @dataclass(frozen=True)
@@ -43,24 +44,31 @@ class Stack:
 
     def predict_one(self, name: str, inputs: Inputs, each: Each = map) -> Array:
         """One combination's predictions, without the work that only the others need."""
-        parts, own = self.parts(name), inputs.take(slice(None), slice(self.own))
-        made = {n: self.average(n, own.values) for n in parts if n in (*AVERAGES, "hill_climb")}
-        if learners := _learners_behind(parts, self.models):
+        made = np.empty(inputs.values.shape[1:], np.float32)
+        step = int(np.clip(CHUNK_CELLS // made.shape[1], 1000, CHUNK_ROWS))
+        chunks = [slice(start, start + step) for start in range(0, len(made), step)]
+        predicted = each(lambda rows: self._predict(self.parts(name), inputs.take(rows)), chunks)
+        for rows, p in zip(chunks, predicted, strict=True):
+            made[rows] = p
+        return made
+
+    def _predict(self, parts: Mapping[str, float], inputs: Inputs) -> Array:
+        own = inputs.take(slice(None), slice(self.own))
+        made = {
+            name: average(name, own.values, self.target, self.transformed, self.knots)
+            for name in parts.keys() & AVERAGES
+        }
+        if "hill_climb" in parts:
+            made["hill_climb"] = weighted_mean(own.values, self.hill)
+        if names := _learners_behind(parts, self.models):
             features = self.blend.features(own)
-            fitted = each(lambda n: bagged(self.learners[n], self.models[n], features), learners)
-            made |= corrected(self.blend, features, dict(zip(learners, fitted, strict=True)))
+            corrections = {n: bagged(self.learners[n], self.models[n], features) for n in names}
+            made |= corrected(self.blend, features, corrections)
         elif parts.keys() & {"blend", "merged"}:
             made["blend"] = self.blend.predict(own.values)
         if self.merge and "merged" in parts:
             made["merged"] = self.merge.predict(merge_inputs(made, inputs.values[self.own :]))
         return mixed(made, parts)
-
-    def average(self, name: str, values: Array) -> Array:
-        if name == "logit_mean":
-            return logit_mean(values, self.target, self.transformed)
-        if name == "rank_mean":
-            return rank_mean(values, self.knots, self.target)
-        return values.mean(axis=0) if name == "mean" else weighted_mean(values, self.hill)
 
     def tables_behind(self, name: str) -> set[int]:
         """The positions of the tables whose values reach a combination."""

@@ -34,6 +34,11 @@ class Objective:
         weights = None if self.weights is None else self.weights[rows]
         return replace(self, y=self.y[rows], weights=weights)
 
+    def by_label(self) -> Self:
+        """The same, with each label's rows next to each other in memory."""
+        weights = None if self.weights is None else np.asfortranarray(self.weights)
+        return replace(self, y=np.asfortranarray(self.y), weights=weights)
+
     def weighted(self, cells: Array) -> Array:
         return cells if self.weights is None else cells * self.weights
 

@@ -17,7 +17,7 @@ from oof.errors import OutfoldError
 
 EPSILON = 1e-6  # probabilities are kept this far from 0 and 1
 MAX_LABELS = 20_000
-MAX_CELLS = 1_000_000_000  # rows x labels
+MAX_CELLS = 500_000_000  # rows x labels; the second level needs up to 100 bytes for each
 REPEATED_TAGS = 0.1  # more counts above 1 than this share of the positives are votes
 NOT_A_FLAG = "is not from 0 to 1; correct it, or list it under [data] unknown"
 

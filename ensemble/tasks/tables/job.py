@@ -17,8 +17,8 @@ from ensemble.pipeline.job import Job
 from ensemble.pipeline.reading import DataReader
 from ensemble.selection.board import check_choice
 from ensemble.selection.within_folds import LazyCandidates
-from ensemble.stacking.inputs import Inputs, gather
-from ensemble.stacking.screening import is_screened
+from ensemble.stacking.inputs import Inputs, check_size, gather
+from ensemble.stacking.screening import is_screened, too_few_rows
 from ensemble.stacking.stack import combination_names
 from ensemble.submissions.sample import Sample
 from ensemble.tasks.tables import TABLE_TASKS
@@ -111,6 +111,8 @@ class TableJob(Job):
         shared, settings, metric = self.shared, self.recipe.stack, self.metric_name
         combinations = combination_names(self.learners, self.foreign)
         check_choice(settings.choose, [*shared.status, *combinations])
+        rows = max(len(shared.folds), len(self.data.test_ids))
+        check_size(rows, len(shared.truth.labels), len(shared.status))
         self.rules  # noqa: B018 (a bad rule is refused before any work starts)
         plans = [self.data.plans[name] for name in shared.status]
         code = self._learners_code + [metric] * is_custom(metric)
@@ -125,7 +127,9 @@ class TableJob(Job):
             "code": [plugins.source_digest(path) for path in code],
         }
         tables = self.oof_stages(shared.status)
-        libraries = tuple(name for each in self.learners.values() for name in each.libraries)
+        idle = self._optional and too_few_rows(shared.truth, self.data.features.train)
+        fitted = () if idle else self.learners.values()
+        libraries = tuple(name for learner in fitted for name in learner.libraries)
         stack = Stage(
             "stacks", "stack", STACK_VERSION, inputs, self._make_stack, tables, libraries=libraries
         )
@@ -287,10 +291,13 @@ class TableJob(Job):
     def export(self, folder: Path) -> None:
         predictor = self.predictor()
         predictor.save(folder / "stack")
-        save_code(folder, self._learners_code)
+        save_code(
+            folder, [path for each in predictor.stack.learners.values() for path in each.code()]
+        )
         self.export_models(folder, predictor.needed_tables)
         self.checks.save_reference(folder)
-        self.spec().write(folder)
+        unused: dict[str, Any] = {} if predictor.needs_features else {"features": []}
+        self.spec().model_copy(update=unused).write(folder)
 
 
 def _write_files(

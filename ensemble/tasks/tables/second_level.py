@@ -16,10 +16,11 @@ from ensemble.selection.mixing import cross_fit_mix, describe_mix
 from ensemble.selection.selector import Selector, Trial
 from ensemble.selection.unseen import one_mistake
 from ensemble.selection.within_folds import LazyCandidates, on_one_scale
+from ensemble.stacking.averages import AVERAGES
 from ensemble.stacking.calibrated import CalibratedBlend
 from ensemble.stacking.crossfit import cross_fit
 from ensemble.stacking.inputs import Inputs, gather
-from ensemble.stacking.stack import AVERAGES, MIX, Stack
+from ensemble.stacking.stack import MIX, Stack
 from ensemble.stacking.units import Transformed
 from oof.arrays import Array
 from oof.folds.splits import Split
