@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from ensemble.export import format1
 from oof import plugins
 from oof.models.base import Plan, TrainedModel
-from oof.models.estimator import Estimator
+from oof.models.embeddings import OnEmbeddings
 from oof.models.planning import Prepared, mean_table, predict_stage, seen_by
 from oof.models.registry import MODELS, kind_name
 from oof.models.samples import Samples
@@ -63,8 +63,8 @@ def save_models(
         return below
 
     saved = {}
-    estimators = [model for name in plans if isinstance(model := models[name], Estimator)]
-    lenders = {name for estimator in estimators for name in estimator.embeddings}
+    heads = [model for name in plans if isinstance(model := models[name], OnEmbeddings)]
+    lenders = {name for head in heads for name in head.embeddings}
     for position, (name, model) in enumerate(models.items()):
         if name not in (*plans, *lenders):
             continue
