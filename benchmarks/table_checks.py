@@ -24,9 +24,10 @@ from ensemble.tasks.tables.table_checks import TableChecks
 from oof.errors import OutfoldError
 from oof.tables.in_sample import refuse_in_sample
 from oof.tables.reference import OofReference
+from oof.tables.sanity import refuse_truth, refuse_wrong_order
 from oof.targets import TARGETS, Truth
 
-SEED = 1
+SEED = 4
 MOST_ROWS = 12_000
 CSV_SETS = {"ranzcr": "multilabel", "planet": "multilabel", "siim": "multiclass"}
 
@@ -131,6 +132,9 @@ def trials(name, random):
     def named(side):
         return {f"m{n}": (labels, table.astype(np.float32)) for n, table in enumerate(side)}
 
+    for table in values[:, oof].astype(np.float32):
+        for check in (refuse_truth, refuse_wrong_order):
+            yield False, "OOF side", 1, stop(check, "", table, truth.y, labels)
     for count in (1, 1, 2, 2, 3, 3, len(values)):
         some = values[random.choice(len(values), min(count, len(values)), replace=False)]
         yield False, "OOF side", count, stop(refuse_in_sample, named(some[:, oof]), truth)

@@ -16,6 +16,8 @@ RELATED = 0.3  # the least OOF correlation at which one table says anything abou
 SHIFT = 0.35  # standard deviations that a table may move without the others
 STRETCH = 1.5  # and the factor by which its spread may change
 QUORUM = 0.5  # the share of its related tables that must be at odds with a table
+ROWS_FOR_ONE_LABEL = 300  # in fewer, a rare label may have no positives to correlate on
+ROWS_FOR_SPREAD = 50  # in fewer, one false alarm makes all of a table's spread
 OUT_OF_ORDER = "are its rows or its columns in another order?"
 
 Findings = Iterator[tuple[int, str]]  # a table's position, and what is wrong with its values
@@ -36,6 +38,8 @@ class Comparison:
         self.noise = 1 / np.sqrt(min(oof.rows, test.rows))
         self.others = ~np.eye(len(names), dtype=bool)
         self.related = (oof.correlation > RELATED) & self.others
+        soft = oof.trait("nearly hard") < 0.6  # values at 0 or 1 stay there when the others move
+        self.scalable = self.related & soft & soft[:, None]
         unit = np.maximum(oof.spread, 0.5 * target.probabilistic)
         self.shift = ratio(test.mean - oof.mean, unit).T[:, :, None]
         self.stretch = ratio(test.spread, oof.spread).T[:, :, None]
@@ -44,7 +48,8 @@ class Comparison:
         """The likeliest culprit comes first."""
         yield from self._lost_correlation()
         yield from self._lost_top_class()
-        yield from self._other_scale()
+        yield from self._other_spread()
+        yield from self._other_level()
         yield from self._copies()
 
     def _lost_correlation(self) -> Findings:
@@ -57,6 +62,7 @@ class Comparison:
         # One label among many is doubted only if nothing else has changed.
         kept = ((now > 0.8 * was) & self.related).sum(axis=0) > 0.6 * self.related.sum(axis=0)
         alone = lost & usual_rows.all(axis=0) & kept & (now < was - 0.4)
+        alone &= self.test.rows >= ROWS_FOR_ONE_LABEL
         measurable = (was > np.clip(5 * self.noise, 0.1, RELATED)) & self.others
         for place in (*self._culprits(lost, measurable, every_label=True), *self._culprits(alone)):
             label, table, witness = place
@@ -80,19 +86,15 @@ class Comparison:
                 f"the rows, and in {was[table, witness]:.0%} out of fold ({OUT_OF_ORDER})",
             )
 
-    def _other_scale(self) -> Findings:
-        was, now = self.oof.correlation, self.test.correlation
-        shift, stretch, every_label = self.shift, self.stretch, self.target.probabilistic
-        soft = self.oof.trait("nearly hard") < 0.9  # a table of decisions has no scale to compare
-        among = self.related & soft & soft[:, None]
-
-        # With a correlation of r, noise lets two spreads differ by a factor from r to 1 / r.
-        wider, narrower = (
-            np.maximum(stretch, _theirs(stretch)),
-            np.minimum(stretch, _theirs(stretch)),
-        )
-        scaled = (wider * now * was > STRETCH * np.exp(3 * self.noise) * narrower) & (wider > 0.6)
-        for label, table, witness in self._culprits(scaled, among, every_label):
+    def _other_spread(self) -> Findings:
+        """With a correlation of r, noise lets two spreads differ by a factor from r to 1 / r."""
+        stretch, probabilistic = self.stretch, self.target.probabilistic
+        wider, narrower = (pick(stretch, _theirs(stretch)) for pick in (np.maximum, np.minimum))
+        apart = wider * self.test.correlation * self.oof.correlation
+        scaled = (apart > STRETCH * np.exp(3 * self.noise) * narrower) & (wider > 0.6)
+        if probabilistic and self.test.rows < ROWS_FOR_SPREAD:
+            return
+        for label, table, witness in self._culprits(scaled, self.scalable, probabilistic):
             yield (
                 table,
                 f"are on another scale: they spread {stretch[label, table, 0]:.2g} times as widely "
@@ -100,10 +102,14 @@ class Comparison:
                 f"{stretch[label, witness, 0]:.2g} times",
             )
 
-        # Where a table moves by d, one that correlates r with it should move by about r * d.
+    def _other_level(self) -> Findings:
+        """Where a table moves by d, one that correlates r with it should move by about r * d."""
+        was, shift = self.oof.correlation, self.shift
         alone = 0.75 * was * np.abs(shift) - np.sign(shift) * _theirs(shift)
-        shifted = alone > SHIFT + 4 * self.noise * np.sqrt(1 - np.minimum(was, 0.9))
-        for label, table, witness in self._culprits(shifted, among, every_label):
+        moved = alone > SHIFT + 4 * self.noise * np.sqrt(1 - np.minimum(was, 0.9))
+        for label, table, witness in self._culprits(
+            moved, self.scalable, self.target.probabilistic
+        ):
             yield (
                 table,
                 f"are on another scale: they lie {shift[label, table, 0]:+.1f} standard deviations "

@@ -16,6 +16,7 @@ JUDGED_LABELS = 8
 FLAWLESS = 0.001  # 1 - AUC
 FLAWED = 0.03
 DOUBTFUL = 0.1  # the mean probability given to the wrong class
+UNSURE = 0.05  # a lower probability is a plain no, however far it has moved
 IN_GAP = 0.15  # of the test rows, where under 2% of the OOF rows are
 
 
@@ -55,9 +56,10 @@ def class_gaps(tables: Tables, labels: Sequence[str], truth: Truth) -> Array:
         for label, split in enumerate(cases):
             if split:
                 no, yes = split
-                own[label] = no[-1 - len(no) // 100], yes[len(yes) // 50], yes[len(yes) // 2]
+                low = max(no[-1 - len(no) // 100], UNSURE)
+                own[label] = low, yes[len(yes) // 50], yes[len(yes) // 2]
         wide = own[:, 0] < own[:, 1]
-        own[~wide | (2 * wide.sum() <= sum(map(bool, cases)))] = np.nan
+        own[~wide | (2 * wide.sum() <= max(sum(map(bool, cases)), len(labels) / 2))] = np.nan
     return gaps
 
 

@@ -113,7 +113,8 @@ class OofReference:
     def save(self, folder: Path) -> None:
         own: dict[str, Any] = {"names": self.names, "labels": self.labels}
         own |= {"target": self.target.name, "gaps": self.gaps, "explained": self.explained}
-        np.savez(folder / FILE, **own | self.summary.arrays())
+        own |= self.summary.arrays()
+        np.savez(folder / FILE, **own)
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:

@@ -35,9 +35,12 @@ def plain_mistake(oof: Summary, test: Summary, table: int, target: Target) -> st
         if zeros > 8 * max(expected, oof.trait("zero")[table]):
             return f"are zero in {zeros:.0%} of the rows, as if never filled in"
 
+    # In a few rows, or in rows of one class, rounding alone could make the values hard.
+    mixed = rows >= 100 and test.trait("constant")[table] < 1
+    hard_before = "hard" if mixed else "nearly hard"
     for trait, oof_trait, cause in (
         ("constant", "constant", "are the same in every row, as in a sample submission"),
-        ("hard", "nearly hard", "are hard 0/1 labels, where the OOF values are probabilities"),
+        ("hard", hard_before, "are hard 0/1 labels, where the OOF values are probabilities"),
         ("squashed", "squashed", f"look as if the {target.activation} was applied twice"),
         ("inverted", "inverted", "look like 1 - p"),
     ):

@@ -59,6 +59,11 @@ def refuse_wrong_order(source: str, values: Array, y: Array, labels: Sequence[st
     if len(labels) < 2:
         return
     columns, truths = unit_columns(_logits(values)), unit_columns(y)
+    _refuse_text_order(source, columns, truths, labels)
+    _refuse_misplaced(source, columns, truths, labels, np.count_nonzero(y, axis=0))
+
+
+def _refuse_text_order(source: str, columns: Array, truths: Array, labels: Sequence[str]) -> None:
     in_text_order = sorted(range(len(labels)), key=labels.__getitem__)
     moved = np.flatnonzero(in_text_order != np.arange(len(labels)))
     if len(moved):  # as folders are listed: 0, 1, 10, 11, 2
@@ -74,19 +79,27 @@ def refuse_wrong_order(source: str, values: Array, y: Array, labels: Sequence[st
                 order,
             )
 
-    counts = np.count_nonzero(y, axis=0)
+
+def _refuse_misplaced(
+    source: str, columns: Array, truths: Array, labels: Sequence[str], counts: Array
+) -> None:
     probed = np.argsort(-counts, kind="stable")[:PROBED_LABELS]
     probed = probed[counts[probed] >= FEWEST_POSITIVES]
-    root = np.sqrt(len(y))
+    root = np.sqrt(len(truths))
     own = np.einsum("rl,rl->l", truths, columns) * root
     fits = truths[:, probed].T @ columns * root  # of each probed label with every column
     best, best_fit = fits.argmax(axis=1), fits.max(axis=1)
-    elsewhere = (columns[:, probed].T @ truths).max(axis=1) * root
-    # A weak column is not enough: both it and its rival must belong to another label.
-    margin = SURE + np.sqrt(2 * np.log(len(labels))) / 2
-    misplaced = (best_fit > np.maximum(own[probed], own[best]) + margin) & (
-        elsewhere > own[probed] + CHANCE
-    )
+    luck = np.sqrt(2 * np.log(len(labels)))  # the best fit among so many columns of noise
+    margin = SURE + luck / 2
+    misplaced = best_fit > np.maximum(own[probed], own[best]) + margin
+    # A hard label may fit a related label's column best, but then that one does not return it.
+    if 3 * misplaced.sum() <= len(probed) or misplaced.sum() < 2:
+        for _ in range(misplaced.sum()):
+            misplaced &= np.isin(best, probed[misplaced])
+    gain = fits[:, probed] - own[probed, None]
+    swapped = (np.minimum(gain, gain.T) > 1.5 * luck) & (gain + gain.T > 1.5 * margin)
+    if swapped.any():
+        misplaced, best = swapped.any(axis=1), probed[swapped.argmax(axis=1)]
     if misplaced.any():
         first = misplaced.argmax()
         raise ColumnOrderError(
@@ -105,7 +118,7 @@ def _restates(values: Array, y: Array) -> bool:
 
 def _overall_fit(columns: Array, truths: Array) -> float:
     """The mean correlation of unit columns, in standard errors."""
-    judged = max(np.count_nonzero(truths.any(axis=0)), 1)
+    judged = max(int(truths.any(axis=0).sum()), 1)
     return float(np.einsum("rl,rl->", columns, truths) * np.sqrt(len(truths) / judged))
 
 

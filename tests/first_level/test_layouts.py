@@ -260,3 +260,13 @@ def test_an_array_reads_as_the_frame_of_its_columns_does():
     assert (lean.columns, len(lean), lean.text("id")) == (plain.columns, 2, ["e", "b"])
     for names in (list("0123"), list("31"), ["id", "2"]):
         np.testing.assert_array_equal(lean.head(1).parse(names), plain.head(1).parse(names))
+
+
+def test_a_hard_label_that_a_related_column_predicts_better_is_no_wrong_order(tmp_path):
+    random, labels = np.random.default_rng(0), tuple("abcdef")
+    y = random.random((2000, 6)) < 0.2
+    z = 2 * y + random.normal(size=y.shape) - 1
+    z[:, 0], z[:, 1] = z[:, 2] + random.normal(size=2000), z[:, 0]
+    assert reader_of(tmp_path, "multilabel", labels, y, z).read().labels == labels
+    with pytest.raises(OutfoldError, match="another order"):
+        reader_of(tmp_path, "multilabel", labels, y, z[:, [0, 1, 2, 4, 3, 5]]).read()
