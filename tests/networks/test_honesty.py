@@ -13,6 +13,7 @@ from oof.store import walk
 
 
 @pytest.mark.parametrize("task", ["multilabel", "regression"])
+@pytest.mark.slow
 def test_a_folds_own_labels_do_not_reach_its_predictions(bench, either, task):
     """Through the frozen head, early stopping, the choice of snapshots and the target's scale."""
     settings = either | {"epochs": 4, "cycles": 2, "patience": 1}

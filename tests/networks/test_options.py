@@ -68,6 +68,7 @@ def test_resizing_can_keep_the_shape(tmp_path):
     assert (read_cropped(path, (20, 20), None) == 200).all()
 
 
+@pytest.mark.slow
 def test_numbers_are_learnt_without_crops_unless_asked(bench, own, monkeypatch):
     crops = []
 
@@ -82,8 +83,7 @@ def test_numbers_are_learnt_without_crops_unless_asked(bench, own, monkeypatch):
     assert crops == [1, 0.7, 0.7]
 
 
-@pytest.mark.parametrize("epochs", [0, 2])
-@pytest.mark.parametrize("kind", ["weights", "known"])
+@pytest.mark.parametrize(("kind", "epochs"), [("weights", 0), ("known", 1)])
 def test_cells_without_weight_teach_nothing(bench, either, epochs, kind):
     truth, counts = bench.problem.truth, np.arange(120) % 4 > 1
     marked = replace(

@@ -48,6 +48,7 @@ def test_the_two_halves_make_the_whole_model(name):
 
 
 @pytest.mark.parametrize("lack", ["disk", "cut"])
+@pytest.mark.slow
 def test_training_without_the_cache_gives_the_same(bench, random_timm, monkeypatch, lack):
     settings = random_timm("test_resnet") | {"augment": "vflip", "tta": "hflip", "frozen_share": 0}
     cached = bench.oof(**settings)

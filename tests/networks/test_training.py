@@ -28,6 +28,7 @@ def epochs_of(folder):
         {"network": "tiny_inception", "loss": ["cross_entropy", "soft_fbeta"], "size": [16, 20]},
     ],
 )
+@pytest.mark.slow
 def test_each_family_learns(bench, settings):
     assert roc_auc_score(bench.truth(), bench.oof(epochs=8, **settings)) > 0.95
 
@@ -47,6 +48,7 @@ def test_each_head_learns(bench, either, epochs):
     assert r2_score(numbers.truth(), numbers.oof(**settings)) > 0.75
 
 
+@pytest.mark.slow
 def test_a_specialist_allows_rows_with_none_of_its_labels(bench, own):
     red, green, blue = bench.problem.truth.y.T
     y = np.column_stack([red * green, blue, red * (1 - green)])
@@ -59,6 +61,7 @@ def test_a_specialist_allows_rows_with_none_of_its_labels(bench, own):
     assert roc_auc_score(truth, predictions) > 0.95
 
 
+@pytest.mark.slow
 def test_labels_with_no_or_one_positive_stay_improbable(bench, own):
     y = np.zeros((120, 3))
     y[:, 0], y[1, 1] = bench.problem.truth.y[:, 0], 1
@@ -67,12 +70,14 @@ def test_labels_with_no_or_one_positive_stay_improbable(bench, own):
 
 
 @pytest.mark.parametrize("more", [{"epochs": 0}, {"cycles": 2, "schedule": "cyclic", "tta": "d4"}])
+@pytest.mark.slow
 def test_an_image_gets_the_same_prediction_in_any_test_set(bench, either, more):
     train, test = bench.problem.train.images, bench.problem.test.images
     alone = bench.with_images(train, test[3:4]).test(**either | more)
     assert np.allclose(alone, bench.test(**either | more)[3:4], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_damaged_snapshot_is_named(bench, own):
     snapshot = bench.fold(**own) / "snapshot-0.keras"
     snapshot.write_bytes(b"damaged")
@@ -80,6 +85,7 @@ def test_a_damaged_snapshot_is_named(bench, own):
         open_snapshot(snapshot, own["network"], "auto")
 
 
+@pytest.mark.slow
 def test_the_frozen_network_counts_on_few_rows_only(bench, own):
     frozen, trained = bench.oof(**own | {"epochs": 0}), bench.oof(**own, frozen_share=0)
     assert not np.allclose(frozen, trained, atol=1e-4)
@@ -88,6 +94,7 @@ def test_the_frozen_network_counts_on_few_rows_only(bench, own):
     assert shares == [0.5, 0.25, 0]
 
 
+@pytest.mark.slow
 def test_a_model_from_other_hardware_runs_in_this_machines_precision(bench, own):
     snapshot = bench.fold(**own | {"epochs": 1, "precision": "bfloat16"}) / "snapshot-0.keras"
     x = np.random.default_rng(0).random((4, 16, 16, 3), np.float32)
@@ -95,6 +102,7 @@ def test_a_model_from_other_hardware_runs_in_this_machines_precision(bench, own)
     assert 0 < np.abs(half - full).max() < 0.05 * np.abs(full).max()
 
 
+@pytest.mark.slow
 def test_float16_trains_with_loss_scaling(bench, either):
     """The precision that a GPU gets. Unscaled, the gradients of so small a loss round to zero."""
     keys = either | {"precision": "float16", "loss": "own_networks:faint", "weight_decay": 0}
@@ -115,6 +123,7 @@ def test_there_may_be_no_test_images(bench, own):
     assert untested.plan(**own).fits[0].key == bench.plan(**own).fits[0].key
 
 
+@pytest.mark.slow
 def test_early_stopping_keeps_the_best_epoch(bench, monkeypatch):
     noise = bench.relabelled(np.random.default_rng(0).random((120, 3)) < 0.5)
     steps, saved_at = [], []
@@ -129,6 +138,7 @@ def test_early_stopping_keeps_the_best_epoch(bench, monkeypatch):
 
 
 @pytest.mark.parametrize("damaged", [False, True])
+@pytest.mark.slow
 def test_a_killed_fold_goes_on_from_its_last_epoch(bench, either, monkeypatch, caplog, damaged):
     settings = either | {"epochs": 4, "cycles": 2, "crop": 0.8, "batch_norm": "train", "ema": 0.9}
     unbroken = bench.elsewhere().oof(**settings)
@@ -154,6 +164,7 @@ def test_a_killed_fold_goes_on_from_its_last_epoch(bench, either, monkeypatch, c
     assert ("going on after epoch 3" in caplog.text) != damaged
 
 
+@pytest.mark.slow
 def test_ten_folds_build_one_model(bench):
     bench = bench.changed(folds=np.arange(120) % 10)
     before = keras_trainer._build.cache_info().misses
@@ -163,6 +174,7 @@ def test_ten_folds_build_one_model(bench):
 
 
 @pytest.mark.parametrize("mode", ["frozen", "train"])
+@pytest.mark.slow
 def test_batch_norm_moves_only_when_asked(bench, own, mode):
     import keras
 
@@ -171,6 +183,7 @@ def test_batch_norm_moves_only_when_asked(bench, own, mode):
     assert inner.layers[1].moving_mean.numpy().any() == (mode == "train")
 
 
+@pytest.mark.slow
 def test_divergence_is_an_error(bench, own):
     numbers = bench.relabelled(bench.problem.truth.y, "regression")
     with pytest.raises(OutfoldError, match="lower learning_rate"):

@@ -149,6 +149,7 @@ def test_the_plain_network_has_the_shape_asked_for():
     ("network", "side", "deepest"),
     [("resnet18", 101, 13), ("vgg16", 32, 4), ("inception_v3", 96, 9)],
 )
+@pytest.mark.slow
 def test_backbones_are_cut_at_the_depth_asked_for(network, side, deepest):
     model = built((side, side, 3), network=network, depth=3, classifier=False)
     backbone = next(layer for layer in model.layers if hasattr(layer, "layers"))
@@ -171,6 +172,7 @@ def test_fused_batch_norm_trains_as_the_usual_one_does():
         assert np.allclose(fused, usual, rtol=2e-3, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_a_unet_trains_in_float16():
     settings = Unet(**TINY | {"precision": "float16"})
     spec = BackboneSpec("unet", None, (16, 20, 3), False, *[None] * 4, "float16", 0)
@@ -184,6 +186,7 @@ def test_a_depth_that_the_backbone_lacks_is_refused():
         built((64, 64, 3), network="resnet18", depth=6)
 
 
+@pytest.mark.slow
 def test_training_to_a_submission_and_an_export(survey):
     job = trained_here(survey)
     files = (survey.folder / "out.csv", survey.folder / "export")
@@ -207,6 +210,7 @@ def test_training_to_a_submission_and_an_export(survey):
     assert (id_, probabilities.shape) == ("test_0003", (28, 36))
 
 
+@pytest.mark.slow
 def test_a_folds_own_masks_never_reach_its_network(survey):
     survey.recipe["base"]["net"] = TINY | {"folds": [0, 1], "epochs": 2, "patience": 1}
     del survey.recipe["data"]["test_images"], survey.recipe["data"]["sample_submission"]
@@ -223,6 +227,7 @@ def test_a_folds_own_masks_never_reach_its_network(survey):
     )
 
 
+@pytest.mark.slow
 def test_a_killed_fold_goes_on_from_its_last_epoch(survey, monkeypatch, caplog):
     changes = {"folds": 0, "epochs": 4, "then": {"at": 0.5, "loss": "lovasz"}}
     survey.recipe["base"]["net"] = TINY | changes

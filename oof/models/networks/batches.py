@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -21,7 +21,8 @@ from oof.models.networks.views import VIEWS, show
 from oof.threads import usable_cores
 
 FEEDING_THREADS = 8
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 Batch = tuple[Array, Array]  # inputs and targets
 
 
@@ -125,18 +126,22 @@ def mean_over_views(
     return np.stack([views.mean(axis=0).ravel() for views in outputs])
 
 
+def _shown(picture: Array, view: int) -> Array:
+    return to_unit(show(picture, view))
+
+
 def over_views(
     run: Callable[[Array], Array],
-    pictures: Iterable[T],
+    pictures: Iterable[Any],
     tta: str,
     batch_size: int,
-    view_of: Callable[[T, int], Array] = lambda picture, view: to_unit(show(picture, view)),  # type: ignore[arg-type]
+    view_of: Callable[[Any, int], Array] = _shown,
 ) -> Iterator[Array]:
     """For each picture in turn, what `run` gives for its views: (views, ...)."""
     views, waiting = VIEWS[tta], iter(pictures)
     each = max(batch_size // len(views), 1)
 
-    def batch(group: list[T]) -> tuple[int, Array]:
+    def batch(group: list[Any]) -> tuple[int, Array]:
         # Batches of one shape compile once, and round alike wherever a picture falls.
         filled = group + group[:1] * (each - len(group))
         return len(group), np.stack([view_of(p, view) for p in filled for view in views])

@@ -43,7 +43,8 @@ def write_features(
     if will_train:
         engine.require_gpu_if_any()
     pictures = Pixels([pixels]).with_bands(spec.shape[2], example)
-    views, features = VIEWS[settings.cached_views], []
+    features: list[Array] = []
+    views = VIEWS[settings.cached_views]
     averaged = [views.index(view) for view in VIEWS[settings.tta]]
     (out / ACTIVATIONS).unlink(missing_ok=True)
 

@@ -59,7 +59,8 @@ def head_for(
     if target.probabilistic:
         return Head(labels, target.name)
     known = True if weights is None else (weights > 0) | ~weights.any(axis=0)
-    mean, std = (moment(y, axis=0, dtype=np.float64, where=known) for moment in (np.mean, np.std))
+    mean = y.mean(axis=0, dtype=np.float64, where=known)
+    std = y.std(axis=0, dtype=np.float64, where=known)
     return Head(labels, target.name, False, tuple(mean), tuple(np.where(std > 0, std, 1.0)))
 
 

@@ -1,6 +1,7 @@
 """Losses on logits, written once for the operations that Keras and PyTorch both have."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from oof import plugins
@@ -59,7 +60,7 @@ def summed_loss(settings: NetworkSettings, activation: str, ops: Any) -> Loss:
         return weighted
 
     known: dict[str, Callable[..., Tensor]] = {
-        "cross_entropy": lambda *arguments: focal(*arguments, gamma=0),  # type: ignore[misc]
+        "cross_entropy": partial(focal, gamma=0),
         "focal": focal,
         "soft_fbeta": soft_fbeta,
         "squared": lambda y, weights, logits: ops.mean(weights * (logits - y) ** 2, -1),

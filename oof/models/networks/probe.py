@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -105,9 +104,8 @@ def fit_probe(problem: LinearProblem, widths: Sequence[int], groups: Array) -> P
     """
     import scipy.optimize  # noqa: F401  (its own BLAS must be loaded before it can be limited)
 
-    mean, variance = problem.x.mean(axis=0), problem.x.var(axis=0)
-    stages = [variance[start:stop] for start, stop in pairwise(np.cumsum([0, *widths]))]
-    spread = np.repeat([np.sqrt(stage.mean()) or 1 for stage in stages], widths).astype(np.float32)
+    mean, variances = problem.x.mean(axis=0), problem.x.var(axis=0)
+    spread = np.concatenate(list(map(_spreads, np.split(variances, np.cumsum(widths)[:-1]))))
     x, thirds = (problem.x - mean) / spread, split_groups(groups, 3)
 
     # NumPy's and SciPy's BLAS threads would spin against each other between the small products.
@@ -131,6 +129,16 @@ def split_groups(groups: Array, parts: int) -> Array:
     """A number below `parts` for each row, at random but the same within a group."""
     distinct, group = np.unique(groups, return_inverse=True)
     return np.random.default_rng(0).permutation(len(distinct))[group] % parts
+
+
+def _spreads(variances: Array) -> Array:
+    """Divisors that give a stage a mean variance of 1.
+
+    They tame the few huge channels of a transformer or ConvNeXt, without raising a nearly constant
+    one to the level of the others.
+    """
+    softened = variances + (variances.mean() or 1)
+    return np.sqrt(softened * ((variances / softened).mean() or 1))
 
 
 def _main_axes(x: Array, count: int) -> Array:

@@ -51,7 +51,8 @@ def stage_ends(network: keras.Model) -> list[keras.Operation]:
 def rate_shares(model: keras.Model, decay: float) -> dict[int, float]:
     """By each variable's `id`: `decay` for the last stage, and once more for each before."""
     network = next(layer for layer in model.layers if isinstance(layer, keras.Model))
-    ends, shares, share = stage_ends(network)[-STAGES:-1], {}, decay
+    shares: dict[int, float] = {}
+    ends, share = stage_ends(network)[-STAGES:-1], decay
     for operation in reversed(network.operations):
         share *= decay if operation in ends else 1
         shares |= {id(variable): share for variable in getattr(operation, "weights", ())}

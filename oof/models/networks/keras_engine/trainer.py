@@ -107,6 +107,6 @@ def _build(kind: Any, *arguments: Hashable) -> Any:
 
 def fresh(kind: type[T], *arguments: Hashable) -> T:
     """`kind(*arguments)` as it was when new, built only if the last one was another."""
-    trainer = _build(kind, *arguments)  # type: ignore[arg-type]
+    trainer = _build(kind, *arguments)
     trainer.restore(trainer.initial)
     return trainer

@@ -27,7 +27,7 @@ class Backbone(nn.Module):
         for name, values in zip(("scale", "offset"), scaling, strict=True):
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
         self.channels = _early_stages(self.model)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
         pooled: dict[nn.Module, Tensor] = {}
         try:
             with torch.no_grad():

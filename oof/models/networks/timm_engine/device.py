@@ -23,11 +23,10 @@ class Device:
         self.type = "cuda" if gpu else "cpu"
         self.dtype = getattr(torch, hardware.choose_precision(precision, FRAMEWORK, gpu))
         torch.backends.cudnn.benchmark = True  # every batch has the same shape
-        torch.set_flush_denormal(True)
 
     def autocast(self) -> torch.autocast:
         mixed = self.dtype != torch.float32
         return torch.autocast(self.type, self.dtype if mixed else None, enabled=mixed)
 
     def tensor(self, values: Array) -> torch.Tensor:
-        return torch.from_numpy(np.require(values, requirements="CW")).to(self.type)
+        return torch.from_numpy(np.require(values, requirements=["C", "W"])).to(self.type)
