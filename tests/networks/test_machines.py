@@ -54,6 +54,14 @@ def test_weights_of_format_1_stay_in_use(bench, hub_cache):
     assert weights_stage(RESNET, bench.store).key == stage.key
 
 
+def test_weights_that_timm_itself_cached_serve_offline(bench, hub_cache, tmp_path):
+    pytest.importorskip("timm")
+    hub_cache("a" * 40)
+    next((tmp_path / "hub").rglob("config.json")).unlink()
+    stage = weights_stage(Network(network="timm/resnet18.a1_in1k"), bench.store)
+    assert (bench.build(stage) / "weights.safetensors").exists()
+
+
 def test_weights_out_of_reach_fail_only_when_they_are_needed(bench, hub_cache):
     stage = weights_stage(RESNET, bench.store)
     with pytest.raises(hub.HubUnreachable, match=r"cannot download timm/resnet18\.a1_in1k"):

@@ -44,6 +44,13 @@ def test_an_augmentation_changes_pictures_alike_in_any_number_of_threads(key, mo
     assert np.array_equal(x, epoch(**{key: 0.5})[0])
 
 
+@pytest.mark.parametrize("bands", [2, 5, 200])
+def test_any_number_of_bands_moves_as_one(bands):
+    x, _ = epoch(PIXELS[..., :1].repeat(bands, axis=3), tilt=30)
+    assert x.shape == (8, 8, 8, bands)
+    assert np.allclose(x, epoch(tilt=30)[0][..., :1], atol=0.03)
+
+
 def test_a_users_transform_is_applied():
     assert np.allclose(epoch(transform="own_networks:negative")[0], 1 - epoch()[0], atol=1e-6)
 

@@ -20,7 +20,11 @@ def warped(picture: Array, view: int, settings: TrainingSettings, rng: Generator
     linear = (tilt * signs * (opposite - corner) / size)[:, :: -1 if view & TRANSPOSE else 1]
     matrix = np.column_stack([linear, centre - linear @ (size - 1) / 2])
     flags, border = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REFLECT_101
-    return cv2.warpAffine(picture, matrix, size.tolist(), flags=flags, borderMode=border)
+    parts = [
+        cv2.warpAffine(bands, matrix, size.tolist(), flags=flags, borderMode=border)
+        for bands in np.split(picture, range(4, picture.shape[2], 4), axis=2)  # OpenCV's quick way
+    ]
+    return parts[0] if len(parts) == 1 else np.dstack(parts)
 
 
 def recoloured(picture: Array, settings: TrainingSettings, rng: Generator) -> Array:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from oof.errors import OutfoldError
 
-CONFIG = "config.json"
+CONFIG, WEIGHTS = "config.json", "model.safetensors"
 
 
 class HubUnreachable(OutfoldError):
@@ -13,7 +13,7 @@ class HubUnreachable(OutfoldError):
 
 def cached_commit(source: str) -> str | None:
     """Where this machine's copy stands. It needs no network, and so no wait for an absent one."""
-    kept = _cached(source, CONFIG)
+    kept = _cached(source, WEIGHTS) or _cached(source, CONFIG)
     return kept.parent.name if kept else None
 
 

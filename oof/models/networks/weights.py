@@ -33,7 +33,8 @@ def weights_stage(settings: TrainingSettings, store: Store | None = None) -> Sta
             raise OutfoldError(f"{source}: no such weights file")
         fallback = stated_normalisation(source.with_name(hub.CONFIG)) or fallback
     inputs = {"weights": source, "normalisation": fallback} | ({"whole": True} if whole else {})
-    fetch = partial(_fetch, source=source, normalisation=fallback, whole=whole)
+    timms_own = whole and settings.weights == "imagenet"
+    fetch = partial(_fetch, source=source, normalisation=fallback, whole=whole, timms_own=timms_own)
     by_name = Stage("weights", f"weights for {settings.network}", VERSION, inputs, fetch)
     if isinstance(source, Path) or "/" not in source:
         return by_name
@@ -99,14 +100,16 @@ def _fetch(
     source: Path | str,
     normalisation: dict[str, object],
     whole: bool,
+    timms_own: bool,
     commit: str | None = None,
 ) -> None:
     if isinstance(source, str) and "/" in source:
         pinned = f"{source.partition('@')[0]}@{commit}" if commit else source
         if commit:
             (out / SOURCE).write_text(json.dumps({"source": source, "commit": commit}))
-        normalisation = stated_normalisation(hub.download(pinned, hub.CONFIG)) or normalisation
-        source = hub.download(pinned, "model.safetensors")
+        if not timms_own:  # timm knows their normalisation, and caches no config.json for them
+            normalisation = stated_normalisation(hub.download(pinned, hub.CONFIG)) or normalisation
+        source = hub.download(pinned, hub.WEIGHTS)
     if isinstance(source, Path) and whole:
         shutil.copyfile(source, out / "weights.safetensors")
     elif isinstance(source, Path) and source.suffix == ".safetensors":
