@@ -99,6 +99,9 @@ def shuffled_batches(
     chances: Array | None = None,
 ) -> Iterator[Batch]:
     """Each batch has a generator of its own, so the number of threads changes nothing."""
+    import cv2
+
+    cv2.setNumThreads(0)  # its own pool would only compete with the feeding threads
     rng = np.random.default_rng([settings.seed, epoch])
     order = rng.permutation(rows) if chances is None else rng.choice(rows, rows, p=chances)
     # The last batch is filled from the first: a small one would upset batch normalisation.

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from oof.arrays import Array
 from oof.models.networks.costs import forward_seconds, training_seconds
-from oof.models.networks.features import FrozenFeatures, shard_rows, write_features
+from oof.models.networks.features import shard_rows, write_features
 from oof.models.networks.fold import fit_network
 from oof.models.networks.hardware import naming_batch_size
 from oof.models.networks.heads import columns_covered
@@ -96,11 +96,6 @@ class Network(NetworkSettings):
     def predict(self, fitted: Path, samples: Samples) -> Array:
         with naming_batch_size(self.network, self.batch_size):
             return samples.mean_by_row(predict_network(fitted, self, samples))
-
-    def embeddings(self, samples: Samples) -> Array:
-        """The frozen backbone's last features: (samples, width)."""
-        features = FrozenFeatures(samples.prepared["features"])
-        return features.take(samples.positions)[:, -features.widths[-1] :]
 
     def _pixels(self, samples: Samples) -> Stage:
         manner = None if self.fit == "resize" else self.fit

@@ -1,5 +1,6 @@
 """The frozen stage: a linear head on cached features, solved outright instead of by epochs."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from oof.targets import Target
 
 PENALTIES = 3.0 ** -np.arange(9)  # on the summed loss, for features whose variances sum to 1
 FADES = (1.0, 0.1)  # the weight of each stage's features, against those of the next stage
-ENOUGH_TO_JUDGE = 1000  # held-out rows
+ENOUGH_TO_JUDGE = 600  # held-out rows
 LEAST_GAIN = 0.005  # the share of the loss that a weaker penalty must save
 COMPONENTS = 256  # principal components on which the penalty is chosen
 
@@ -143,9 +144,11 @@ def _spreads(variances: Array) -> Array:
 
 def _main_axes(x: Array, count: int) -> Array:
     """Orthonormal columns near the leading principal axes, by a randomised SVD."""
+    from scipy.linalg import lu, qr
+
     sketch = np.random.default_rng(0).standard_normal((len(x), min(count, *x.shape)), np.float32)
-    axes = np.linalg.qr(x.T @ sketch).Q
-    axes = np.linalg.qr(x.T @ (x @ axes)).Q
+    axes = lu(x.T @ sketch, permute_l=True, check_finite=False)[0]
+    axes = qr(x.T @ (x @ axes), mode="economic", check_finite=False)[0]
     components = x @ axes
     return axes @ np.linalg.eigh(components.T @ components).eigenvectors
 
@@ -153,7 +156,7 @@ def _main_axes(x: Array, count: int) -> Array:
 def _best_penalty(problem: LinearProblem, thirds: Array) -> tuple[float, float]:
     """The least held-out loss and its penalty, which is relaxed for as long as that helps."""
     count = len(thirds)
-    judged = [thirds == n for n in range(1 if count > 3 * ENOUGH_TO_JUDGE else 3)]
+    judged = [thirds == n for n in range(min(math.ceil(3 * ENOUGH_TO_JUDGE / count), 3))]
     splits = [(problem.take(~out), problem.take(out)) for out in judged if 0 < out.sum() < count]
     fits: list[Array | None] = [None] * len(splits)
     best, target = (np.inf, PENALTIES[2]), problem.target
