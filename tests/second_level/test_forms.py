@@ -214,6 +214,13 @@ def test_numbered_ids_are_not_the_long_form_of_numbered_classes():
     assert with_long_form(sample, truth).ids == ["x", "y"]
 
 
+def test_init_takes_a_long_sample_to_ask_for_probabilities(tmp_path):
+    competition_of(tmp_path, "long flags")
+    files = ("--oof", tmp_path / "oof_*", "--sample", tmp_path / "sample.csv")
+    written = outfold("init", tmp_path / "train.csv", *files, "-o", tmp_path / "new.toml").stdout
+    assert 'metric = "auc"' in written
+
+
 def test_an_export_writes_the_long_form_in_the_samples_order(tmp_path):
     c = competition_of(tmp_path, "long numbers")
     written = c.submit()
