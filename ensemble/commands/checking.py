@@ -134,6 +134,7 @@ def _both_widened(given: Sample, guess: Guess) -> tuple[Sample, Guess]:
 
 def _widened(given: Sample, long: LongForm | None) -> Sample:
     if long and given.sheet:
+        given.sheet.numbers(given.columns)  # while a bad cell's line is still known
         return Sample.of(long.widened(given.sheet, given.id, given.columns[0]), given.id)
     return given
 

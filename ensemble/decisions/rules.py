@@ -28,7 +28,7 @@ def on_each_split(fit: Callable[[Array, Array, Array | None], D]) -> Callable[..
 
     def rule(y: Array, p: Array, folds: Array | None, weights: Array | None = None) -> list[D]:
         parts = splits(folds)
-        if weights is not None and not (counted := weights.any(axis=1)).all():
+        if weights is not None and not (counted := weights.sum(axis=1) > 0).all():
             parts = [np.arange(len(y))[rows][counted[rows]] for rows in parts]
         return [fit(y[rows], p[rows], rows_of(weights, rows)) for rows in parts]
 

@@ -80,7 +80,9 @@ def guess_labels(
     are evidence. `other` names columns that are not the target. With `several_rows`, an id may
     have a row for each of its images.
     """
-    shown = [sheet and PredictionFile.of(sheet, id_column) for sheet in (sample, submission)]
+    shown = [
+        PredictionFile.of(sheet, id_column) if sheet else None for sheet in (sample, submission)
+    ]
     outputs = [PredictionFile.of(sheet, id_column) for sheet in tables]
     evidence = Evidence(metric, shown[0], shown[1], outputs, test_rows)
     labels = _open(path, id_column, target, other, evidence)
@@ -107,7 +109,8 @@ def _open(
 ) -> Labels:
     if path.is_dir():
         return Labels.open(path, None, ())
-    expected = id_column or next(iter(target), None) or (evidence.answer and evidence.answer.id)
+    shown_id = evidence.answer.id if evidence.answer else None
+    expected = id_column or next(iter(target), None) or shown_id
     sheet = read_sheet(path, expected)
     id_column = id_column or columns.id_column(sheet, evidence)
     target = target or columns.target_columns(sheet, [id_column, *other], evidence)
