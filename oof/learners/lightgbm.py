@@ -21,7 +21,8 @@ class LightGbm(Booster):
     max_bin: int = Field(31, ge=2)
 
     def larger_settings(self, step: int, rows: int) -> dict[str, Any]:
-        return super().larger_settings(step, rows) | {"num_leaves": self.num_leaves * 2**step}
+        leaves = self.num_leaves * 2 ** self.extra_depth(step, rows)
+        return super().larger_settings(step, rows) | {"num_leaves": leaves}
 
     def fit_label(self, examples: Examples, seed: int) -> Any:
         import lightgbm
