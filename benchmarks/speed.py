@@ -1,6 +1,6 @@
 """The second level's speed as ratios to peers in the same run. The tables are simulated.
 
-python benchmarks/speed.py [folds] [reading] [submit] [scaling]
+python benchmarks/speed.py [folds] [reading] [submit] [classes] [wide] [idle] [scaling]
 """
 
 import os
@@ -8,21 +8,22 @@ import shutil
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
-from common import OUTFOLD, data_folder, timed, timed_process, write_competition
+from common import OUTFOLD, data_folder, timed, timed_process, write_classes, write_competition
 from iterstrat.ml_stratifiers import MultilabelStratifiedKFold
 from peers import f2, forum_search, textbook_stack
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_predict
 
 import ensemble
 import oof
 from ensemble.commands.opening import open_job
 from ensemble.pipeline.options import Options
-from oof.models.imported import Reader
+from oof.models.imported.reader import TableReader
 
 
 def compare(title, ours, peer):
@@ -61,13 +62,13 @@ def reading(folder):
     write_competition(folder, test=1, tables=12)
     files, job = sorted(folder.glob("oof_*.csv")), open_job(Options(folder / "recipe.toml"))
     readers = [
-        replace(r, settings=r.settings.model_copy(update={"test": ()}))
-        for r in job.first.readers.values()
+        TableReader(table.model_copy(update={"test": ()}), job.data.truth, "image_name", None)
+        for table in job.recipe.imported.values()
     ]
 
     def read():
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return list(pool.map(Reader.read, readers))
+            return list(pool.map(TableReader.read, readers))
 
     def parse():
         schema = dict.fromkeys(["image_name", *job.data.truth.labels], pl.Float32) | {
@@ -120,6 +121,37 @@ def submit(folder):
     )
 
 
+def classes(folder):
+    y = write_classes(folder, classes=400, rows=5000, lead=4)[:5000]
+    seconds = sorted(cold_submit(folder)[0] for _ in range(3))[1]
+    logs = np.log(np.hstack([np.load(file) for file in sorted(folder.glob("oof_?.npy"))]))
+    peer, predicted = timed(lambda: cross_val_predict(LogisticRegression(), logs, y))
+    compare("submit, 400 classes", seconds, peer)
+    ours = open_job(Options(folder / "recipe.toml")).board().chosen.score
+    print(f"  held-out accuracy: {ours:.4f}; peer {np.mean(predicted == y):.4f}")
+
+
+def wide(folder):
+    for count, rows in ((1000, 5000), (3000, 15_000)):
+        with tempfile.TemporaryDirectory(dir=folder) as each:
+            write_classes(Path(each), count, rows, lead=5)
+            (seconds, memory), cells = cold_submit(Path(each)), 3 * count * rows
+        print(
+            f"{count:,} classes x {rows:,} rows x 3 tables: {seconds:.1f} s, {memory:.2f} GB; "
+            f"{1e9 * seconds / cells:.0f} ns and {1e9 * memory / cells:.0f} bytes a cell",
+            flush=True,
+        )
+
+
+def idle(folder):
+    write_competition(folder, train=404_790, test=611_910)
+    command = [*OUTFOLD, "run", folder / "recipe.toml"]
+    print("ten times the rows: {:.1f} s, {:.2f} GB".format(*timed_process(command)), flush=True)
+    seconds = min(timed_process(command)[0] for _ in range(4))
+    parse = timed(lambda: [len(pd.read_csv(file)) for file in folder.glob("*_?.csv")])[0]
+    compare("  again, with nothing to do; the peer only parses the tables", seconds, parse)
+
+
 def scaling(folder):
     sizes = {
         "100 tables (17 times)": {"tables": 100},
@@ -132,7 +164,7 @@ def scaling(folder):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (folds, reading, submit, scaling)}
+    parts = {part.__name__: part for part in (folds, reading, submit, classes, wide, idle, scaling)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](Path(scratch))

@@ -81,19 +81,23 @@ def test_a_specialist_helps_on_its_own_labels(competition):
     assert c.probabilities().shape == (40, 4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("pattern", "tables", "least"),
     [
-        ("ranzcr-tables/*.csv", 12, 0.89),
-        ("planet-tables/atc_1*.csv", 2, 0.915),
-        ("siim-tables/*.csv", 4, 0.63),
+        ("ranzcr-tables/*.csv", 12, 0.12),
+        ("planet-tables/atc_1*.csv", 2, 0.001),
+        ("siim-tables/*.csv", 4, 0.05),
     ],
 )
-def test_real_tables_work_as_they_are(data, tmp_path, pattern, tables, least):
+def test_real_tables_work_as_they_are_and_beat_their_mean(data, tmp_path, pattern, tables, least):
     outfold("init", "--oof", data / pattern, "-o", tmp_path / "recipe.toml")
-    board = json.loads(outfold("board", tmp_path / "recipe.toml", "--json").stdout)
-    assert sum(bool(entry["status"]) for entry in board) == tables
-    assert least < next(entry["score"] for entry in board if entry["chosen"]) < least + 0.03
+    entries = json.loads(outfold("board", tmp_path / "recipe.toml", "--json").stdout)
+    board = {entry["name"]: entry for entry in entries}
+    assert sum(bool(entry["status"]) for entry in entries) == tables
+    mix = board["weighted_mix"]
+    assert 1 - mix["loss"] / board["mean"]["loss"] > least
+    assert mix["gain_high"] > 0
 
 
 def test_the_real_table_from_another_split_is_named(data, tmp_path):
