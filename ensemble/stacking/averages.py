@@ -53,10 +53,11 @@ def rank_mean(values: Array, knots: Array, target: Target) -> Array:
     made = np.empty_like(values[0])
     for start in range(0, values.shape[2], 64):  # reading one column at a time is slow
         block = np.ascontiguousarray(values[:, :, start : start + 64].transpose(2, 0, 1))
+        mapped = []
         for label, columns in enumerate(block, start):
             ranks = sum(map(_ranks, columns, knots[:-1, label]), np.float64(0))
-            columns[0] = np.interp(ranks / len(values), KNOTS, knots[-1, label])
-        made[:, start : start + 64] = block[:, 0].T
+            mapped.append(np.interp(ranks / len(values), KNOTS, knots[-1, label]))
+        made[:, start : start + 64] = np.transpose(mapped)
     return by_chunks(target.normalise, made)
 
 

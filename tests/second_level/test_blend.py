@@ -23,6 +23,7 @@ from tests.competition import simulate
 def fit(task, metric, y, tables, learners=(), extra=None, optional=False, **keys):
     y = np.asarray(y, np.float32).reshape(len(y), -1)
     values = np.asarray(tables, np.float32).reshape(len(tables), *y.shape)
+    values.flags.writeable = y.flags.writeable = False
     truth = Truth([], tuple(map(str, range(y.shape[1]))), y, TARGETS[task], **keys)
     inputs = Inputs(values, np.zeros((len(y), 0), np.float32) if extra is None else extra)
     names = dict.fromkeys("abcdef"[: len(tables)], "verified")
@@ -106,7 +107,7 @@ def test_learners_grow_to_fit_strong_metadata():
 @pytest.mark.parametrize("chosen", ["a", "blend", "hill_climb", "linear", "weighted_mix"])
 def test_a_prediction_needs_only_the_tables_that_reach_it(chosen, tmp_path):
     y, tables = simulate("multilabel", 600, 3)
-    tables = [*tables, 1 - tables[0]]
+    tables = [*tables, np.random.default_rng(1).random(y.shape)]
     level, stack, _ = fit("multilabel", "logloss", y, tables, ["linear"])
     fitted = Predictor(stack, list(level.tables), chosen)
     fitted.save(tmp_path)

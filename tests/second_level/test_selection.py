@@ -16,6 +16,7 @@ from ensemble.selection.unseen import one_mistake
 from ensemble.selection.within_folds import reordered
 from ensemble.tasks.tables import TABLE_TASKS
 from oof.metrics import Resampler, RowMean
+from oof.targets import TARGETS, Truth
 
 FOLDS = np.arange(300) % 3
 
@@ -87,7 +88,12 @@ def heavy_tails(random):
     ],
 )
 def test_intervals_hold_the_true_score_in_hard_cases(task, name, draw, true):
-    metric, resampler, held, widths = TABLE_TASKS[task].metrics[name], Resampler(FOLDS), [], []
+    metric, resampler, held, widths = (
+        TABLE_TASKS[task].goal(name, Truth([], ("y",), np.eye(2)[:, :1], TARGETS[task])).metric,
+        Resampler(FOLDS),
+        [],
+        [],
+    )
     for seed in range(300):
         y, p = (side[:, None] for side in draw(np.random.default_rng(seed)))
         plain, mistake = (

@@ -43,7 +43,7 @@ from oof.targets import Truth
 from oof.targets.labels import Labels
 from oof.threads import threads
 
-STACK_VERSION, BOARD_VERSION, FILES_VERSION = 3, 3, 1
+STACK_VERSION, BOARD_VERSION, FILES_VERSION = 4, 3, 1
 CANDIDATES = "candidates.json"
 log = logging.getLogger("outfold")
 
@@ -61,7 +61,7 @@ class TableJob(Job):
     @cached_property
     def form(self) -> Form | None:
         sample, separator = self.data.sample, self.recipe.data.separator
-        return sample and Form.of(sample, self.data.truth, self.metric_name, separator)
+        return Form.of(sample, self.data.truth, self.metric_name, separator) if sample else None
 
     @cached_property
     def submitted(self) -> list[int] | None:
