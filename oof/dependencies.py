@@ -1,7 +1,6 @@
 """The modules and data files that the user's own code depends on, found without running it."""
 
 import ast
-import glob
 import os
 from collections.abc import Iterator
 from importlib.util import resolve_name
@@ -45,15 +44,17 @@ def data_files(name: str) -> dict[str, Path]:
     files = {}
     for below, module in imported_by(name).items():
         for pattern in _listed_data(module):
-            names = [pattern] if (module.parent / pattern).exists() else []
-            names = names or glob.glob(pattern, root_dir=module.parent, recursive=True)  # noqa: PTH207
-            if not names and not (Path(pattern).is_absolute() or pattern.startswith("..")):
+            found = own_code.current().listing(module.parent, pattern)
+            # An export has no copy of what lies outside the folder, and may not need it.
+            if not found and not is_outside(pattern):
                 raise OutfoldError(f"{module}: {DATA_FILES}: no file {pattern!r} beside it")
-            for each in names:
-                found = module.parent / each
-                for file in filter(Path.is_file, [found, *found.rglob("*")]):
-                    files[os.path.normpath(below.parent / each / file.relative_to(found))] = file
-    return {Path(below).as_posix(): file for below, file in files.items()}
+            for file in found:
+                files[Path(os.path.normpath(below.parent / file)).as_posix()] = module.parent / file
+    return files
+
+
+def is_outside(path: str) -> bool:
+    return Path(path).is_absolute() or path.startswith("..")
 
 
 def _listed_data(module: Path) -> list[str]:

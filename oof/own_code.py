@@ -4,12 +4,14 @@ A stage's key holds a hash of the code that it runs. So every process imports th
 snapshot, and not from a file edited since, from its bytecode cache, or from an earlier import.
 """
 
+import glob
 import importlib
 import sys
 import threading
 import uuid
 from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from itertools import chain
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -27,6 +29,7 @@ class Snapshot:
     folders: tuple[Path, ...] = ()  # in which modules are looked for, the latest first
     sources: dict[Path, bytes] = field(default_factory=dict)
     data: dict[Path, tuple[object, str]] = field(default_factory=dict)  # stamp and checksum
+    listings: dict[tuple[Path, str], list[Path]] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)  # of installed packages
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
@@ -34,6 +37,12 @@ class Snapshot:
         if file not in self.sources:
             self.sources[file] = file.read_bytes()
         return self.sources[file]
+
+    def listing(self, folder: Path, pattern: str) -> list[Path]:
+        """The files that a file's name, a folder's or a glob stands for, as paths from `folder`."""
+        if (folder, pattern) not in self.listings:
+            self.listings[folder, pattern] = _list_files(folder, pattern)
+        return self.listings[folder, pattern]
 
     def data_checksum(self, file: Path) -> str:
         if file not in self.data:
@@ -46,7 +55,8 @@ class Snapshot:
     def is_outdated(self) -> bool:
         sources = self.sources.items()
         edited = any(not file.exists() or file.read_bytes() != old for file, old in sources)
-        return edited or bool(self.changed_data())
+        relisted = any(_list_files(*asked) != old for asked, old in self.listings.items())
+        return edited or relisted or bool(self.changed_data())
 
     def holds(self, name: str, origin: str | None) -> bool:
         """Whether the module of this name and file lies in one of the folders."""
@@ -143,6 +153,12 @@ def _edited_since_start(origin: str) -> bool:
 
     file = Path(origin)
     return not file.exists() or file.stat().st_mtime > psutil.Process().create_time() - 1
+
+
+def _list_files(folder: Path, pattern: str) -> list[Path]:
+    pattern = glob.escape(pattern) if (folder / pattern).exists() else pattern
+    names = (glob.glob(p, root_dir=folder, recursive=True) for p in (pattern, f"{pattern}/**"))  # noqa: PTH207
+    return sorted({Path(name) for name in chain(*names) if (folder / name).is_file()})
 
 
 def _stamp(file: Path) -> object:

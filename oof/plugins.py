@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from oof import own_code
-from oof.dependencies import data_files, imported_by, module_files
+from oof.dependencies import data_files, imported_by, is_outside, module_files
 from oof.errors import OutfoldError, UserCodeError
 from oof.own_code import search_in as search_in
 from oof.store.keys import digest, digest_bytes
@@ -96,7 +96,7 @@ def copy_code(path: str, folder: Path) -> None:
         (folder / below).parent.mkdir(parents=True, exist_ok=True)
         (folder / below).write_bytes(snapshot.source(file))
     for name, file in data_files(_module_of(path)).items():
-        if not Path(name).is_absolute() and not name.startswith(".."):
+        if not is_outside(name):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, folder / name)
 

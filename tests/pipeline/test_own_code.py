@@ -55,6 +55,15 @@ def test_an_edit_is_noticed_within_one_process(tmp_path, head, edited, form):
         assert c.board()["a"]["score"] == expected(c, power)
 
 
+def test_a_new_file_in_a_listed_folder_is_noticed(tmp_path):
+    head = READS_A_FILE.partition("DATA")[0] + 'DATA_FILES = ["tables"]\n'
+    head += 'POWER = 1 + len(list(Path(__file__).with_name("tables").iterdir()))'
+    c = with_metric(tmp_path, {"mine.py": METRIC.format(head)})
+    for power in (2, 3):
+        write(c, {f"tables/{power}.txt": ""})
+        assert c.board()["a"]["score"] == expected(c, power)
+
+
 def test_two_recipes_may_each_have_a_module_of_one_name(tmp_path):
     for power in (2, 3):
         c = with_metric(tmp_path / str(power), {"mine.py": METRIC.format(f"POWER = {power}")})
