@@ -161,7 +161,7 @@ def main(parts, scales, keep):
                     kind = kinds.get(part)
                     for name, cell in time_commands(kind, scale) if kind else time_python(scale):
                         cells[name].append(cell)
-        for name, row in {part: [f"{scale:g} times" for scale in scales], **cells}.items():
+        for name, row in [(part.upper(), [f"{scale:g} times" for scale in scales]), *cells.items()]:
             print(f"{name:18}" + "".join(f"{cell:>18}" for cell in row), flush=True)
 
 
