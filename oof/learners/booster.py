@@ -13,7 +13,6 @@ UNUSED = {
     *("class_weight", "importance_type", "callbacks", "missing", "enable_categorical"),
     *("feature_types", "feature_weights", "early_stopping_round", "early_stopping_rounds"),
 }
-DEEPER_ROWS = 2000  # with fewer, a larger booster has more trees but no larger ones
 
 
 class Booster(PerLabel):
@@ -41,9 +40,6 @@ class Booster(PerLabel):
         """The library's parameters, and the number of rounds."""
         merged = defaults | self.model_dump(exclude={"params"}, exclude_none=True) | self._params()
         return merged, merged.pop("n_estimators")
-
-    def extra_depth(self, step: int, rows: int) -> int:
-        return step if rows >= DEEPER_ROWS else 0
 
     def larger_settings(self, step: int, rows: int) -> dict[str, Any]:
         return {

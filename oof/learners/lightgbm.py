@@ -21,8 +21,7 @@ class LightGbm(Booster):
     max_bin: int = Field(31, ge=2)
 
     def larger_settings(self, step: int, rows: int) -> dict[str, Any]:
-        leaves = self.num_leaves * 2 ** self.extra_depth(step, rows)
-        return super().larger_settings(step, rows) | {"num_leaves": leaves}
+        return super().larger_settings(step, rows) | {"num_leaves": self.num_leaves * 2**step}
 
     def fit_label(self, examples: Examples, seed: int) -> Any:
         import lightgbm

@@ -27,8 +27,7 @@ class XgBoost(Booster):
     max_bin: int = Field(32, ge=2)
 
     def larger_settings(self, step: int, rows: int) -> dict[str, Any]:
-        depth = self.max_depth + self.extra_depth(step, rows)
-        return super().larger_settings(step, rows) | {"max_depth": depth}
+        return super().larger_settings(step, rows) | {"max_depth": self.max_depth + step}
 
     def fit_label(self, examples: Examples, seed: int) -> Any:
         import xgboost
