@@ -16,7 +16,8 @@ from oof.learners.objective import Objective
 from oof.targets import Target
 
 FIT_CELLS, FIT_ROWS = 12_000_000, 2000  # a larger job is fitted on a sample of its rows
-IDLE_WEIGHT, IDLE_DEPARTURE = 0.002, 0.05  # a table below both is left out
+# A table is left out if it has under this share of the largest weight, and no label departs so far.
+IDLE_SHARE, IDLE_DEPARTURE = 0.03, 0.05
 
 
 @dataclass(frozen=True)
@@ -56,17 +57,22 @@ class CalibratedBlend:
         made = cls(
             target, np.arange(count), mixture, units, Blend(unfitted, unfitted), unfitted, centred
         )
-        logits = made._logits(values)
-        del values
         objective = objective.by_label()
-        blend, prior = fit_blend(logits, objective, np.eye(count + 1)[-1], groups)
-        used = (mixture > 0) | (blend.shared[:-1] > IDLE_WEIGHT)
-        used |= np.abs(blend.departures[:, :count]).max(axis=0) > IDLE_DEPARTURE
-        if not used.all():
-            kept = np.append(used, True)
-            logits, prior = logits[:, kept], replace(prior, centre=prior.centre[kept])
-            blend = improve(blend.of_tables(kept), logits, objective, prior)
-        return replace(made, tables=np.flatnonzero(used), mixture=mixture[used], blend=blend)
+        blend, prior = fit_blend(made._logits(values), objective, np.eye(count + 1)[-1], groups)
+        made = replace(made, blend=blend)
+        used = made._used_tables()
+        if used.all():
+            return made
+        mixture, kept = mixture[used] / mixture[used].sum(), np.append(used, True)
+        made = replace(made, tables=np.flatnonzero(used), mixture=mixture)
+        prior = replace(prior, centre=prior.centre[kept])
+        blend = improve(blend.of_tables(kept), made._logits(values), objective, prior)
+        return replace(made, blend=blend)
+
+    def _used_tables(self) -> Array:
+        weights = self.table_weights(len(self.tables))
+        used = (weights > IDLE_SHARE * weights.max()) | (self.mixture == self.mixture.max())
+        return used | (np.abs(self.blend.departures[:, :-2]).max(axis=0) > IDLE_DEPARTURE)
 
     def with_related(self, values: Array) -> "CalibratedBlend":
         """Knowing which labels are alike in these rows, as learners need."""
