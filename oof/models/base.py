@@ -3,16 +3,18 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
+import numpy as np
 from pydantic import Field, NonNegativeInt
 
 from oof import plugins
 from oof.arrays import Array
 from oof.models.samples import Samples, TrainingSet
 from oof.settings import OneOrMore, Settings
-from oof.store import Stage, Store
+from oof.store import Stage, Store, digest
 from oof.targets import Truth
 
 NO_ROW, NO_FOLD = -1, -2  # in `Plan.folds`: a row that is not predicted, or on an unknown fold
@@ -125,6 +127,15 @@ class ImportContext:
     sample_ids: list[str] | None  # the one order of test rows that the user gave
     test_mask_sizes: Array | None
     store: Store
+
+    @cached_property
+    def key(self) -> str:
+        """Of the labels and the ids, worked out once for all imported models."""
+        listed, in_order = self.listed, self.sample_ids is not None
+        joined = ("\0".join(ids) for ids in (listed.ids, self.truth.ids, self.test_ids))
+        ids = [np.frombuffer(text.encode(errors="surrogatepass"), np.uint8) for text in joined]
+        kind = [listed.target.name, listed.labels, listed.classes, self.id_column, in_order]
+        return digest([kind, listed.y, ids])
 
 
 class ImportedModel(Model):
