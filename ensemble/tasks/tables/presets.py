@@ -19,11 +19,13 @@ class Backbone:
     on_gpu: int
 
 
-# A self-supervised transformer and a supervised ConvNet make different mistakes.
+# A self-supervised transformer and supervised ConvNets make different mistakes.
 BACKBONES = {
     "dino": Backbone("timm/vit_small_patch14_dinov2.lvd142m", 14, 70, 112, 336),
+    "efficientnet": Backbone("timm/efficientnet_b0.ra_in1k", 32, 96, 144, 320),
     "convnext": Backbone("timm/convnext_tiny.fb_in22k_ft_in1k", 32, 64, 112, 288),
 }
+FAST_ON_CPU = ("dino", "efficientnet")
 
 
 @dataclass(frozen=True)
@@ -41,18 +43,18 @@ class Facts:
 
 def plan_models(preset: str, facts: Facts) -> dict[str, dict[str, Any]]:
     """The recipe's [base.NAME] tables."""
-    models: dict[str, dict[str, Any]] = {
-        name: {"network": b.network, "size": _size(b, facts), "epochs": 0, "tta": "none"}
-        for name, b in BACKBONES.items()
-    }
-    kernel = "sklearn.svm:SVR" if facts.task == "regression" else "sklearn.svm:SVC"
-    models["svm"] = {"estimator": kernel, "embeddings": list(BACKBONES)}
+    frozen = list(BACKBONES if facts.gpu or preset == "best" else FAST_ON_CPU)
+    models = {name: _network(name, facts) | {"epochs": 0, "tta": "none"} for name in frozen}
+    models["kernel"] = {"kernel": "rbf", "embeddings": frozen}
     if facts.features:
         models["metadata"] = {"estimator": "lightgbm", "features": list(facts.features)}
     if preset == "best":
-        dino = BACKBONES["dino"]
-        models["dino_tuned"] = {"network": dino.network, "size": _size(dino, facts)}
+        models["dino_tuned"] = _network("dino", facts)
     return models
+
+
+def _network(name: str, facts: Facts) -> dict[str, Any]:
+    return {"network": BACKBONES[name].network, "size": _size(BACKBONES[name], facts)}
 
 
 def _size(backbone: Backbone, facts: Facts) -> int | list[int]:
