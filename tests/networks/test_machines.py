@@ -81,8 +81,8 @@ def test_a_name_that_the_hub_lacks_is_no_lost_connection(monkeypatch):
 
 def test_training_stops_beside_a_gpu_that_it_cannot_use(bench, either, monkeypatch):
     monkeypatch.setattr(devices, "installed_gpus", lambda: ["GPU-1"])
-    for module in ("keras_engine.precision", "timm_engine.device"):
-        monkeypatch.setattr(f"oof.models.networks.{module}.gpu_name", lambda: None)
+    module = "timm_engine.device" if "timm" in either["network"] else "keras_engine.precision"
+    monkeypatch.setattr(f"oof.models.networks.{module}.gpu_name", lambda: None)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     with pytest.raises(OutfoldError, match=r"has a GPU that .* cannot use"):
         bench.fold(**either)
