@@ -69,7 +69,6 @@ def held_out(data, folds, metric, rule, decided):
     for held in folds == np.arange(3)[:, None]:
         tables, new = (data.tables[:, rows].transpose(1, 0, 2) for rows in (~held, held))
         stacker = outfold.Stacker(data.task, metric, learners=[], rule=rule, n_jobs=1)
-        stacker.set_params(check_oof=False, check_test=False)
         stacker.fit(
             tables, data.y[~held], groups=None if data.groups is None else data.groups[~held]
         )
