@@ -30,7 +30,7 @@ def add_wheels(export: Path) -> None:
     folder = export / WHEELS
     folder.mkdir()
     own = write_own_wheel(folder, requirements(export))
-    log.info("Fetching the wheels of outfold's dependencies")
+    log.info("Fetching the wheels of outfold's dependencies, which may take minutes")
     # The public part of a version such as 2.10.0+cu128, which is what an index has.
     installed = {d.name: d.version.partition("+")[0] for d in metadata.distributions() if d.name}
     installed.pop("outfold", None)

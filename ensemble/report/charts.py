@@ -119,8 +119,9 @@ def calibration(sample: Curve | None) -> Figure | None:
     errors = [2 * sample.y[rows].std() / np.sqrt(rows.sum()) for rows in bins]
     figure, axes = _plot("predicted", "observed")
     axes.plot(predicted, predicted, color=GREY, linewidth=0.8)
-    ends = (np.add(observed, side * np.array(errors)) for side in (-1, 1))
-    axes.vlines(predicted, *(end.clip(sample.y.min(), sample.y.max()) for end in ends), BLUE)
+    ends = np.subtract(observed, errors), np.add(observed, errors)
+    low, high = np.clip(ends, sample.y.min(), sample.y.max())
+    axes.vlines(predicted, low, high, BLUE)
     axes.plot(predicted, observed, "o", color=BLUE, markersize=4)
     return figure
 

@@ -117,7 +117,8 @@ def _losses(job: Job, found: Findings) -> list[Chart]:
         with suppress(OutfoldError):  # a fold with no positives has no AUC
             scores = job.rescored(own, job.data.groups_of(own))
             if np.isfinite(scores.score()):
-                by_fold[name] = (scores.score(), *np.clip(scores.interval(), *job.metric.bounds))
+                low, high = np.clip(scores.interval(), *job.metric.bounds)
+                by_fold[name] = (scores.score(), low, high)
     unscored = [name for name in job.shared.fold_names if name not in by_fold]
     note = "With 95% intervals." + f" There is no {metric} for {', '.join(unscored)}." * bool(
         unscored
