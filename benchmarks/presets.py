@@ -9,6 +9,7 @@ FOLDER/peer for its OUT. The weights should be downloaded already, on both sides
 """
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -123,8 +124,10 @@ def predict(contest):
 def best(contest):
     if not (contest / "fast.csv").exists():
         contest.run("fast")
+    before = sum(os.times()[2:4])
     seconds, frame = contest.run("best")
-    print(f"best took {seconds / 60:.1f} minutes")
+    cpu = sum(os.times()[2:4]) - before
+    print(f"best took {seconds / 60:.1f} minutes, and {cpu / 60:.1f} of CPU time")
     contest.compare(best=frame, fast=contest.read(contest / "fast.csv"))
     for preset in ("fast", "best"):
         subprocess.run([*OUTFOLD, "board", *contest.options(preset)], check=True)

@@ -27,7 +27,7 @@ from oof.data.images import list_images
 from oof.data.metadata import Metadata
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError
-from oof.folds.groups import group_names, placeholders
+from oof.folds.groups import placeholders
 from oof.learners import LEARNERS
 from oof.models.imported import ImportedTable, guessed_keys
 
@@ -138,10 +138,7 @@ class Starter:
         return keys | guessed_keys(table, guess.truth, guess.labels.id, self._sample_ids)
 
     def _facts(self) -> Facts:
-        truth, cells = self._guess.truth, self._group_cells
-        groups = len(set(group_names(cells, placeholders(cells)))) or None
-        task, rows, labels = self._guess.task.name, len(truth.ids), len(truth.labels)
-        return Facts(task, rows, labels, usual_size(self._image_files), self._features, groups)
+        return Facts(len(self._image_files), usual_size(self._image_files), self._features)
 
     @cached_property
     def _guess(self) -> Guess:
