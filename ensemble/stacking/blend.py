@@ -98,7 +98,7 @@ def _derivatives(logits: Array, objective: Objective, p: Array) -> tuple[Array, 
     softmax = objective.target.activation == "softmax"
     expected = np.einsum("ltr,lr->tr", logits, p.T) if softmax else 0
     step = max(CHUNK_CELLS // ((tables + 1) * rows), 1)
-    buffer = np.ones((step, tables + 1, rows), kind)
+    buffer: Array = np.ones((step, tables + 1, rows), kind)
     for some in (slice(start, start + step) for start in range(0, labels, step)):
         x = buffer[: len(logits[some])]
         x[:, :-1] = logits[some]

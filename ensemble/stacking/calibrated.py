@@ -121,7 +121,8 @@ class CalibratedBlend:
         arrays: dict[str, Any] = {**vars(self), **vars(self.blend)}
         if self.units:
             arrays |= vars(self.units)
-        np.savez(file, **{k: v for k, v in arrays.items() if isinstance(v, np.ndarray | bool)})
+        arrays = {k: v for k, v in arrays.items() if isinstance(v, np.ndarray | bool)}
+        np.savez(file, **arrays)
 
     @classmethod
     def load(cls, file: Path, target: Target, transformed: Transformed) -> "CalibratedBlend":

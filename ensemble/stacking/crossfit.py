@@ -124,8 +124,8 @@ def cross_fit(
     )
 
     oof = {name: task.result() for name, task in zip(AVERAGES, plain, strict=True)}
-    for split, *fitted in list(zip(splits, blends, hills, learnt, strict=True))[1:]:
-        for name, p in work.held_out(split, *fitted).items():
+    for at, split in enumerate(splits[1:], 1):
+        for name, p in work.held_out(split, blends[at], hills[at], learnt[at]).items():
             oof.setdefault(name, np.empty_like(own.values[0]))[split.scored] = p
     if foreign:
         joined = merge_inputs(oof, inputs.values[count:])

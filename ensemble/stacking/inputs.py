@@ -51,8 +51,8 @@ def gather(
             raise OutfoldError(f"no stacked table predicts {some(missing)}; add one that does")
         np.copyto(values, values[lenders].sum(axis=0) / counts, where=~covered)
     extra = np.zeros((rows, 0), np.float32) if extra is None else extra
-    for table in values:
-        table[:] = by_chunks(target.normalise, table)
+    for each in values:
+        each[:] = by_chunks(target.normalise, each)
     return Inputs(values, extra, tuple(np.flatnonzero(~covered.all(axis=(1, 2))).tolist()))
 
 

@@ -44,7 +44,7 @@ class Stack:
 
     def predict_one(self, name: str, inputs: Inputs, each: Each = map) -> Array:
         """One combination's predictions, without the work that only the others need."""
-        made = np.empty(inputs.values.shape[1:], np.float32)
+        made = np.empty_like(inputs.values[0], np.float32)
         step = int(np.clip(CHUNK_CELLS // made.shape[1], 1000, CHUNK_ROWS))
         chunks = [slice(start, start + step) for start in range(0, len(made), step)]
         predicted = each(lambda rows: self._predict(self.parts(name), inputs.take(rows)), chunks)

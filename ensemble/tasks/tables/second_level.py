@@ -115,7 +115,7 @@ class SecondLevel:
         """The cross-fitted loss of a blend of the tables at these positions, on these rows."""
         truth, folds, goal = self.truth.take(rows), self.folds[rows], self.goal
         groups = None if self.groups is None else self.groups[rows]
-        values, p = self.inputs.values[np.ix_(list(tables), rows)], np.empty_like(truth.y)
+        values, p = self.inputs.values[np.ix_(np.array(tables), rows)], np.empty_like(truth.y)
         objective = Objective.of(goal.target, truth.y, truth.cell_weights, absolute=False)
         transformed = Transformed.of(goal.transform, values, objective)
         for split in (Split.holding_out(fold, folds) for fold in np.unique(folds)):
