@@ -27,7 +27,7 @@ from oof.tables.reference import OofReference
 from oof.tables.sanity import refuse_truth, refuse_wrong_order
 from oof.targets import TARGETS, Truth
 
-SEED = 4
+SEED = 5
 MOST_ROWS = 12_000
 CSV_SETS = {"ranzcr": "multilabel", "planet": "multilabel", "siim": "multiclass"}
 

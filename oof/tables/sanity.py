@@ -86,7 +86,7 @@ def _refuse_misplaced(
     probed = np.argsort(-counts, kind="stable")[:PROBED_LABELS]
     probed = probed[counts[probed] >= FEWEST_POSITIVES]
     root = np.sqrt(len(truths))
-    own = np.einsum("rl,rl->l", truths, columns) * root
+    own = np.maximum(np.einsum("rl,rl->l", truths, columns) * root, 0)
     fits = truths[:, probed].T @ columns * root  # of each probed label with every column
     best, best_fit = fits.argmax(axis=1), fits.max(axis=1)
     luck = np.sqrt(2 * np.log(len(labels)))  # the best fit among so many columns of noise

@@ -185,6 +185,9 @@ def test_columns_of_folds_are_averaged_unless_the_average_is_there(tmp_path):
     frame = c.test["a"][["id"]].assign(**folds)
     assert_same_table(c, oof="oof_a.csv", test=c.write("t.csv", frame))
     assert_same_table(c, oof="oof_a.csv", test="t.csv", test_columns=list(folds))
+    c.write("t.csv", frame.assign(m2=""))
+    del c.recipe["base"]["a"]["test_columns"]
+    assert "line 2, column 'm2': the cell is empty" in c.refusal()
     np.save(c.folder / "t.npy", values(frame))
     assert_same_table(c, oof="oof_a.csv", test="t.npy", order="train")
     c.write("t.csv", c.test["a"].assign(fold0=p / 2, fold1=p / 3))

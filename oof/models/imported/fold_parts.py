@@ -1,8 +1,8 @@
-"""A test file that holds every fold's predictions, cut into a sheet per fold."""
+"""A test file that holds every fold's predictions, cut into its folds."""
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,10 +19,10 @@ NUMBER_MARK = re.compile(r"[-_. ]?(\d+)$")
 UNNAMED_PREDICTION = "pred"
 
 
-def fold_parts(
+def fold_sheets(
     sheet: Sheet, id_column: str | None, labels: Sequence[str], classes: Sequence[str], rows: int
 ) -> list[Sheet]:
-    """The sheet itself, unless it has a column or a block of rows per fold.
+    """The sheet itself, unless it has a block of rows per fold or is an array of folds.
     `rows` is the number of test ids, if they are known."""
     if isinstance(sheet, ArraySheet):
         return _array_parts(sheet, classes, rows) if len(labels) == 1 else [sheet]
@@ -30,24 +30,33 @@ def fold_parts(
     if id_column and folds and len(set(sheet.text(id_column))) < len(sheet):
         codes = encode(sheet.text(folds))
         return [sheet.take(np.flatnonzero(codes == code)) for code in range(codes.max() + 1)]
+    return [sheet]
 
-    columns = [c for c in sheet.columns if c not in (id_column, folds, *labels, *classes)]
+
+def fold_columns(
+    sheet: Sheet, id_column: str | None, labels: Sequence[str], classes: Sequence[str]
+) -> list[dict[str, str]]:
+    """For each fold, its columns by their names without the fold. Empty if no column has one."""
+    if isinstance(sheet, ArraySheet):
+        return []
+    columns = [c for c in sheet.columns if c not in (id_column, *labels, *classes)]
     parts = _by_mark(columns, FOLD_MARK)
     numbered = len(labels) == 1 and not parts
     if numbered:  # two such columns may be a binary target's classes
         parts = _by_mark(columns, NUMBER_MARK)
         parts = parts if len(parts) > max(len(classes), 1) else []
     if not parts:
-        return [sheet]
-    marked = {column for part in parts for column in part.values()}
-    rest = [cells for cells in sheet.frame if cells.name not in marked]
+        return []
+    marked = {id_column, *(column for part in parts for column in part.values())}
+    rest = [column for column in sheet.columns if column not in marked]
     # The user's own average wins, but not the sample's placeholder.
-    others = [c.name for c in rest if c.name != id_column and (numbered or c.n_unique() > 2)]
-    if spellings(labels, classes, others):
-        return [replace(sheet, frame=pl.DataFrame(rest))]
-    ids = {id_column: sheet.cells(id_column)} if id_column else {}
-    frames = (ids | {name: sheet.cells(column) for name, column in part.items()} for part in parts)
-    return [replace(sheet, frame=pl.DataFrame(frame)) for frame in frames]
+    others = [column for column in rest if numbered or sheet.cells(column).n_unique() > 2]
+    return [{column: column for column in rest}] if spellings(labels, classes, others) else parts
+
+
+def renamed(sheet: Sheet, columns: Mapping[str, str]) -> Sheet:
+    """Only one fold's columns, under their names without the fold."""
+    return replace(sheet, frame=pl.DataFrame({n: sheet.cells(c) for n, c in columns.items()}))
 
 
 def _array_parts(sheet: ArraySheet, classes: Sequence[str], rows: int) -> list[Sheet]:

@@ -9,12 +9,13 @@ from itertools import chain
 import numpy as np
 
 from oof.arrays import Array
+from oof.data.arrays import ArraySheet
 from oof.data.names import locate, pick
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError, some
 from oof.folds.registry import folds_of
 from oof.models.imported.columns import Match, match_columns
-from oof.models.imported.fold_parts import FOLD_MARK, fold_parts
+from oof.models.imported.fold_parts import FOLD_MARK, fold_columns, fold_sheets, renamed
 from oof.models.imported.rows import (
     find_id_column,
     ids_in_order,
@@ -71,28 +72,35 @@ class TableReader:
         given = settings.test_columns
         if not given and _has_columns(whole, settings.columns, labels):
             given = settings.columns
+        as_given = bool(given) and isinstance(whole, ArraySheet)
+        rows = len(self.test_ids or ())
+        for sheet in [whole] if as_given else fold_sheets(whole, column, labels, classes, rows):
+            ids = self._test_ids(sheet, column)
+            for match in self._test_matches(sheet, labels, column, given):
+                if match.labels != labels:
+                    missing = some(label for label in labels if label not in match.labels)
+                    raise OutfoldError(f"{sheet.path}: no column for {missing}; set `test_columns`")
+                few = len(sheet) * len(match.columns) < ENOUGH_CELLS
+                likely = self.test_scale or (self.scale if few else None)
+                values, self.test_scale = self._values(
+                    sheet, match, settings.test_values or settings.values, likely, "test_values"
+                )
+                counted = match.numbered or all(map(str.isdigit, match.columns))
+                self.named_columns &= not counted and not given
+                yield Predictions(str(sheet.path), ids, values)
+
+    def _test_matches(
+        self, sheet: Sheet, labels: tuple[str, ...], id_column: str | None, given: Sequence[str]
+    ) -> list[Match]:
+        """One for each fold that has columns of its own."""
+        classes = self.truth.classes
         pair = len(given) == len(classes) and not all(map(FOLD_MARK.search, given))
         if len(labels) == 1 and len(given) > 1 and not pair:
-            parts = [(whole, [name]) for name in given]
-        elif given:
-            parts = [(whole, list(given))]
-        else:
-            rows = len(self.test_ids or ())
-            parts = [(part, []) for part in fold_parts(whole, column, labels, classes, rows)]
-
-        for sheet, columns in parts:
-            match = self._match(sheet, labels, column, columns, test=True)
-            if match.labels != labels:
-                missing = some(label for label in labels if label not in match.labels)
-                raise OutfoldError(f"{sheet.path}: no column for {missing}; set `test_columns`")
-            few = len(sheet) * len(match.columns) < ENOUGH_CELLS
-            stated, likely = settings.test_values or settings.values, self.scale if few else None
-            values, self.test_scale = self._values(
-                sheet, match, stated, self.test_scale or likely, "test_values"
-            )
-            counted = match.numbered or sheet.numbered or all(map(str.isdigit, match.columns))
-            self.named_columns &= not counted and not columns
-            yield Predictions(str(sheet.path), self._test_ids(sheet, column), values)
+            return [self._match(sheet, labels, id_column, [name], test=True) for name in given]
+        if given or not (folds := fold_columns(sheet, id_column, labels, classes)):
+            return [self._match(sheet, labels, id_column, given, test=True)]
+        match = self._match(renamed(sheet, folds[0]), labels, None, (), test=True)
+        return [replace(match, columns=tuple(fold[c] for c in match.columns)) for fold in folds]
 
     def _test_ids(self, sheet: Sheet, column: str | None) -> list[str]:
         """An id may be repeated only as often as the sample repeats it."""

@@ -101,11 +101,4 @@ class ImportedTable(ImportedSettings):
         stamps = [(s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in stats]
         folds = context.saved_folds if self.order == "fold" else None
         settings = self.model_dump(mode="json", warnings=False)
-        listed, in_order = context.listed, context.sample_ids is not None
-        ids = [_digest_ids(each) for each in (listed.ids, context.truth.ids, context.test_ids)]
-        truth = [listed.target.name, listed.labels, listed.classes, listed.y, context.id_column]
-        return digest([READING_VERSION, stamps, settings, folds, ids, in_order, truth])
-
-
-def _digest_ids(ids: list[str]) -> str:
-    return digest(np.frombuffer("\0".join(ids).encode(errors="surrogatepass"), np.uint8))
+        return digest([READING_VERSION, stamps, settings, folds, context.key])
