@@ -260,3 +260,13 @@ def test_an_export_asks_only_for_what_its_prediction_needs(tmp_path):
     np.testing.assert_allclose(predicted["score"], c.test["b"].score, atol=1e-6)
     with pytest.raises(OutfoldError, match="'b'"):
         model.predict(tables={"a": c.test["a"]})
+
+
+def test_a_test_table_may_repeat_an_id_only_as_the_sample_does(tmp_path):
+    c = competition_of(tmp_path, "binary")
+    expected, rows = c.submit(), [*range(100), 7, *range(100, 200)]
+    c.write("test_a.csv", c.test["a"].iloc[rows])
+    assert "'new7' is also on line" in c.refusal()
+    c.write("sample.csv", read(tmp_path / "sample.csv").iloc[rows])
+    c.recipe["base"]["b"] |= text_array(c, c.test["b"].iloc[rows])
+    assert c.submit().equals(expected.iloc[rows].reset_index(drop=True))
