@@ -10,6 +10,7 @@ from ensemble.commands.uses import in_use
 from ensemble.export.folder import CONTENTS, write_export
 from ensemble.pipeline import ledger, runner
 from ensemble.pipeline.job import Job
+from ensemble.pipeline.pool import is_plain
 from oof.data.files import write_sheet
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError, some
@@ -17,6 +18,7 @@ from oof.store import Output, Stage, walk
 from oof.store.outputs import recorded_beside
 from oof.threads import usable_cores
 
+IMPORT_SECONDS = 8  # for a worker to load PyTorch or TensorFlow
 TABLE_FILES = ("oof.csv", "test.csv")
 
 
@@ -33,7 +35,8 @@ def dry_run(job: Job) -> list[str]:
     lines = [f"would run {stage.name}: {job.store.why_stale(stage)}" for stage in stale]
     if seconds := sum(stage.seconds or 0 for stage in stale):
         cores = usable_cores()
-        line = f"Estimated time: about {_duration(seconds / cores)} on {cores} CPU cores"
+        start = IMPORT_SECONDS * any(stage.heavy and not is_plain(stage) for stage in stale)
+        line = f"Estimated time: about {_duration(start + seconds / cores)} on {cores} CPU cores"
         if unknown := [stage.name for stage in stale if stage.heavy and stage.seconds is None]:
             line += f", and more for {some(unknown, 2)}"
         lines.append(line)

@@ -3,10 +3,12 @@ import signal
 import sys
 import time
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from threadpoolctl import threadpool_info
 
+from ensemble.commands.actions import dry_run
 from ensemble.pipeline import runner
 from ensemble.pipeline.pool import share_cores
 from ensemble.pipeline.workers import Workers
@@ -88,6 +90,12 @@ def test_a_small_job_starts_no_worker(tmp_path):
     stages = [stage(str(n), seconds=0.1, libraries=("json",)) for n in range(5)]
     pids, threads, _ = run(stages, tmp_path)
     assert (set(pids), set(threads)) == ({str(os.getpid())}, {"1"})
+
+
+def test_a_dry_run_adds_up_the_time_and_says_what_it_cannot_time(tmp_path, two_cores):
+    goals = [stage("a", seconds=300), stage("b", seconds=420), stage("mine")]
+    lines = dry_run(SimpleNamespace(goals=goals, store=Store(tmp_path)))
+    assert lines[-1] == "Estimated time: about 6 min on 2 CPU cores, and more for 'mine'"
 
 
 def test_workers_take_a_gpu_each(tmp_path, monkeypatch, two_cores):
