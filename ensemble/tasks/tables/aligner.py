@@ -29,6 +29,7 @@ class Aligned:
     tables: Tables
     extra: Array | None  # the metadata, as numbers
     folds: list[str] | None = None  # a wide frame's fold column
+    named: Collection[str] = ()  # the tables whose columns are named after the labels
 
 
 class Aligner(BaseModel):
@@ -114,7 +115,8 @@ class Aligner(BaseModel):
             if missing := [label for label in self.covered[name] if label not in labels]:
                 raise OutfoldError(f"{name}: no column for {some(missing)}")
             read[name] = (labels, p)
-        return Aligned(rows, read, self._numbers(self._metadata(features, wide, rows)))
+        named = [name for name, sheet in sheets.items() if not _is_numbered(sheet)]
+        return Aligned(rows, read, self._numbers(self._metadata(features, wide, rows)), named=named)
 
     def trusting(self) -> Self:
         """This, but taking any values in the metadata."""

@@ -99,7 +99,7 @@ class FittedStack:
         aligner = self.aligner if check else self.aligner.trusting()
         given = aligner.new_rows(tables, features, self.predictor.needed_tables)
         if check and self.reference:
-            self.reference.check(given.tables, remedy="set check_test=False")
+            self.reference.check(given.tables, "set check_test=False", named=given.named)
         inputs = self.predictor.gather(given.tables, self.aligner.labels, given.extra)
         with threads(jobs) as pool:
             return self.predictor.predict(inputs, pool.map), given.rows
