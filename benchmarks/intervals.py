@@ -76,5 +76,5 @@ def coverage(task, metric, make, draws):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     for name, case in CASES.items():
-        share, width = coverage(*case, int(sys.argv[1]) if sys.argv[1:] else 300)
+        share, width = coverage(*case, int(sys.argv[1]) if sys.argv[1:] else 100)
         print(f"{name:24} {case[1]:18} holds in {share:.1%}; width {width:.3f}", flush=True)

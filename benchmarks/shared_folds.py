@@ -48,7 +48,9 @@ def losses(task, x, y, random):
         nested = oof_tables(x[others], y[others], parts[others], task)
         scored = {name: p[held] for name, p in shared.items()}
         for tables, rows in ((shared, ~held), (nested, parts[others] < FOLDS)):
-            stacker = ensemble.Stacker(task, "logloss" if task == "binary" else "rmse", n_jobs=1)
+            stacker = ensemble.Stacker(
+                task, "logloss" if task == "binary" else "rmse", n_jobs=1, learners=["lightgbm"]
+            )
             train = used & others
             stacker.fit({n: p[rows] for n, p in tables.items()}, y[train], folds=parts[train])
             made.append(-stacker.score(scored, y[used][held]))
@@ -57,7 +59,7 @@ def losses(task, x, y, random):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    repeats = int(sys.argv[1]) if sys.argv[1:] else 10
+    repeats = int(sys.argv[1]) if sys.argv[1:] else 6
     for name, task, x, y in real_sets():
         runs = [losses(task, x, 1.0 * y, np.random.default_rng(seed)) for seed in range(repeats)]
         shared, nested = np.transpose(runs)

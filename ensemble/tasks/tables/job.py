@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -27,15 +27,14 @@ from ensemble.tasks.tables.recipe import TableRecipe
 from ensemble.tasks.tables.second_level import Predictor, SecondLevel
 from ensemble.tasks.tables.spec import TableSource, TableSpec
 from ensemble.tasks.tables.table_checks import TableChecks
+from ensemble.tasks.tables.table_files import files_stage
 from ensemble.tasks.tables.writing import require_scored_form
 from oof import plugins
 from oof.arrays import Array
-from oof.data.names import pick
 from oof.errors import OutfoldError
 from oof.learners import Learner
 from oof.metrics import Metric
 from oof.metrics.names import is_custom
-from oof.models.base import NO_ROW, Plan
 from oof.store import Stage
 from oof.tables import Predictions, Table, write_table
 from oof.tables.storage import VectorStorage, read_vectors
@@ -43,7 +42,7 @@ from oof.targets import Truth
 from oof.targets.labels import Labels
 from oof.threads import threads
 
-STACK_VERSION, BOARD_VERSION, FILES_VERSION = 4, 3, 1
+STACK_VERSION, BOARD_VERSION = 5, 3
 CANDIDATES = "candidates.json"
 log = logging.getLogger("outfold")
 
@@ -139,7 +138,10 @@ class TableJob(Job):
             "choose": settings.choose,
         }
         board = Stage("boards", "board", BOARD_VERSION, choices, self._make_board, (stack, *tables))
-        stages = [*map(self._files_stage, self.recipe.trained), stack, board]
+        files = (
+            files_stage(n, self.data.plans[n], self.data.truth.ids) for n in self.recipe.trained
+        )
+        stages = [*files, stack, board]
         if self.data.is_predictable:
             inputs = {"features": self.data.features.test}
             needs = (stack, board, *self.test_stages(shared.status))
@@ -157,14 +159,6 @@ class TableJob(Job):
     @property
     def _learners_code(self) -> list[str]:
         return [path for learner in self.learners.values() for path in learner.code()]
-
-    def _files_stage(self, name: str) -> Stage:
-        """A trained model's predictions as CSV files, to send to a teammate."""
-        plan, ids = self.data.plans[name], self.data.truth.ids
-        inputs = {"ids": ids, "folds": plan.folds, "test ids": plan.test_ids, "labels": plan.labels}
-        needs = (*self.oof_stages([name]), *self.test_stages([name]))
-        make = partial(_write_files, plan, ids)
-        return Stage("tables", f"{name} table", FILES_VERSION, inputs, make, needs)
 
     def base_predictions(self, name: str, test: bool) -> Array:
         """One base model's, for the test rows or for the shared rows."""
@@ -298,12 +292,3 @@ class TableJob(Job):
         self.checks.save_reference(folder)
         unused: dict[str, Any] = {} if predictor.needs_features else {"features": []}
         self.spec().model_copy(update=unused).write(folder)
-
-
-def _write_files(
-    plan: Plan, ids: list[str], out: Path, oof: Path, test: Path | None = None
-) -> None:
-    rows = plan.folds != NO_ROW
-    held_out = Predictions("", pick(ids, rows), read_vectors(oof), plan.folds[rows])
-    new = Predictions("", list(plan.test_ids), read_vectors(test)) if test else None
-    write_table(Table(plan.labels, held_out, new), out)
