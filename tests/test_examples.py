@@ -44,6 +44,8 @@ def shorten(more="", **keys):
     for section, added in tomllib.loads(more).items():
         recipe[section] = recipe.get(section, {}) | added
     for base in recipe["base"].values():
+        if base.get("network", "").startswith("timm/"):  # which would be downloaded
+            base["network"] = "resnet18"
         if "network" in base:
             base |= {"size": 32, "epochs": 1} | (keys if base["network"] == "resnet18" else {})
     Path("recipe.toml").write_text(tomli_w.dumps(recipe | {"folds": {"k": 2}}))
@@ -54,18 +56,22 @@ def demo_score(monkeypatch, arguments, *overrides):
     return float(outfold(*arguments).stdout.split()[-1])
 
 
+@pytest.mark.slow
 def test_the_readmes_demo_runs(monkeypatch):
     briefly = [f"base.{name}.folds=[0]" for name in ("vgg", "resnet", "inception")]
     assert demo_score(monkeypatch, ["demo"], *briefly) > 0.9
 
 
-def test_the_readme_runs(pictures, local_weights):
+@pytest.mark.slow
+def test_the_readme_runs(pictures, local_weights, monkeypatch):
+    monkeypatch.setattr("ensemble.commands.starter.find_spec", lambda name: True)
     Path("sample.csv").rename("sample_submission.csv")
     first, *rest = commands(README)
     outfold(*first)
     written, shown = map(tomllib.loads, [Path("recipe.toml").read_text(), *blocks(README, "toml")])
     assert shown["data"].items() <= written["data"].items()
-    assert shown["base"]["resnet"].items() <= written["base"]["resnet"].items()
+    assert list(shown["base"]) == list(written["base"])
+    assert all(keys.items() <= written["base"][n].items() for n, keys in shown["base"].items())
     shorten(weights=str(local_weights), epochs=0)
     for arguments in rest:
         outfold(*arguments)
@@ -73,25 +79,28 @@ def test_the_readme_runs(pictures, local_weights):
     assert Path("report.html").exists()
 
 
-def test_the_competition_page_runs(pictures):
+@pytest.mark.slow
+def test_the_competition_page_runs(pictures, local_weights):
     first, *rest = commands("competition.md")
     outfold(*first)
-    shorten(network="tiny_vgg")
+    shorten(weights=str(local_weights), epochs=0)
     for arguments in rest:
         outfold(*arguments)
     assert read("predicted.csv").equals(read("submission.csv"))
     assert Path("report.html").read_text("utf-8").count("data:image/jpeg") == 12
 
 
+@pytest.mark.slow
 def test_the_networks_page_runs(pictures, local_weights):
     outfold("init", "train.csv", "--images", "train")
     Path("my_networks.py").write_text("".join(blocks("networks.md", "python")))
     shorten("".join(blocks("networks.md", "toml")), weights=str(local_weights), epochs=0)
     board = outfold("board", "recipe.toml").stdout
-    assert "resnet " in board
+    assert "dino " in board
     assert "mine " in board
 
 
+@pytest.mark.slow
 def test_the_segmentation_page_runs(tmp_path, monkeypatch, local_weights):
     demo, init, submit = commands("segmentation.md")
     briefly = [f"base.{name}={{epochs=3, folds=[0]}}" for name in ("padded", "resized")]
@@ -118,6 +127,7 @@ def test_the_segmentation_page_runs(tmp_path, monkeypatch, local_weights):
     assert "teammate" in outfold("board", "recipe.toml").stdout
 
 
+@pytest.mark.slow
 def test_the_ordering_page_runs(monkeypatch):
     demo, init, submit = commands("ordering.md")
     briefly = ["match={keypoints=200, patches=16}", "folds.k=2"]
