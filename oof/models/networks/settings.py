@@ -97,7 +97,7 @@ class TrainingSettings(TrainedModel):
         if is_users(str(given.get("network"))):
             defaults["freeze"] = 0
         if is_timm(str(given.get("network"))):  # what lets the frozen layers' output be cached
-            defaults |= {"freeze": 4, "crop": 1.0, "epochs": 4, "learning_rate": None}
+            defaults |= {"freeze": 4, "crop": 1.0, "epochs": 3, "learning_rate": None}
         known = ARCHITECTURES.get(str(given.get("network")))
         if known and given.get("weights", "imagenet") in ("imagenet", known.hub):
             defaults["learning_rate"] = known.learning_rate
