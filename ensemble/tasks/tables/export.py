@@ -13,7 +13,7 @@ from ensemble.tasks.tables.second_level import Predictor
 from ensemble.tasks.tables.spec import TableSource, TableSpec
 from oof.data.frames import index_of, sheet_of
 from oof.data.metadata import feature_matrix
-from oof.data.names import natural_order
+from oof.data.names import encode, natural_order
 from oof.errors import OutfoldError
 from oof.models.imported import ImportedTable
 from oof.models.imported.reader import TableReader
@@ -66,9 +66,9 @@ class TableExport(ExportedModel[TableSpec]):
         values = {name: rows.at(ids) for name, rows in brought.items()}
         extra = feature_matrix(spec.features, about, ids) if self.predictor.needs_features else None
         if self.base.names:
-            stages = self.base.table_stages(self._samples(ids, files, about))
-            with made_in_scratch(stages) as folders:
-                values |= {name: read_vectors(folder) for name, folder in folders.items()}
+            stages = self.base.table_stages(self._samples(list(dict.fromkeys(ids)), files, about))
+            with made_in_scratch(stages) as folders:  # a sample may repeat an id
+                values |= {name: read_vectors(at)[encode(ids)] for name, at in folders.items()}
 
         labelled = {s.name: (s.labels, values[s.name]) for s in spec.sources if s.name in values}
         if check_test and self.reference:
