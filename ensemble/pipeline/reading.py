@@ -9,7 +9,7 @@ import numpy as np
 
 from ensemble.pipeline.features import FeatureReader
 from ensemble.pipeline.fold_file import FoldFile
-from ensemble.pipeline.grouping import found_links, named_groups
+from ensemble.pipeline.grouping import found_links, named_groups, train_only_links
 from ensemble.pipeline.importing import adoptable_folds, plan_imports
 from ensemble.pipeline.job_data import JobData
 from ensemble.pipeline.options import Workspace
@@ -29,6 +29,7 @@ from oof.folds.splits import TRAIN_ONLY
 from oof.models.base import ImportContext
 from oof.models.planning import plan_models
 from oof.models.samples import Problem, Samples, read_samples
+from oof.spelling import canonical
 from oof.store import Stage
 from oof.targets import Truth
 from oof.targets.labels import Labels
@@ -82,7 +83,8 @@ class DataReader:
                 raise OutfoldError(f"{fold_file.path}: all rows are in one fold; use two or more")
             every = training_truth(sources, self.settings)
             all_folds = np.r_[folds, np.full(len(every.ids) - len(folds), TRAIN_ONLY)]
-            problem = Problem(every, all_folds, all_groups, train, test, test_ids)
+            kin = train_only_links(sources, train, recipe.folds)
+            problem = Problem(every, all_folds, all_groups, train, test, test_ids, kin)
             plans |= plan_models(recipe.trained, problem, self.store)
 
         plans = {name: plans[name] for name in recipe.base}
@@ -209,6 +211,7 @@ class DataReader:
             labels = self.open_labels(extra.labels, id_column, target)
             cells = extra.model_dump(include=set(CELL_KEYS), exclude_none=True)
             labels = replace(labels, **{key: getattr(own.labels, key) for key in CELL_KEYS} | cells)
+            labels = _in_order_of(labels, own, f"[extra.{name}] target")
             images = extra.images or (() if extra.labels.is_dir() else own.image_folders)
             classes = own.truth.classes or own.truth.labels
             named = own.truth.target.probabilistic and len(target) == 1
@@ -262,3 +265,20 @@ class DataReader:
         ids = sorted(set(test_ids))  # so that the order of the sample changes no key
         sizes = None if test_sizes is None else test_sizes[locate(ids, test_ids)]
         return train, self.samples(ids, test_metadata, numeric, folders, sizes)
+
+
+def _in_order_of(labels: Labels, own: LabelSource, key: str) -> Labels:
+    """Outside target columns go by name where they have the labels' names, and else by place."""
+    columns, names = labels.columns, own.truth.classes or own.truth.labels
+    if len(columns) != len(names):
+        return labels
+    column_of = {canonical(column): column for column in columns}
+    by_name = [column_of.get(canonical(name)) for name in names]
+    if None not in by_name:
+        return replace(labels, columns=tuple(filter(None, by_name)))
+    if moved := [c for c, placed in zip(by_name, columns, strict=True) if c and c != placed]:
+        raise OutfoldError(
+            f"{key}: {some(moved)} stands in another label's place; list the columns in the order "
+            f"of {some(names, 30)}"
+        )
+    return labels

@@ -42,6 +42,7 @@ class KernelRidge(OnEmbeddings):
         kept = np.sort(np.random.default_rng(0).permutation(len(first))[:MOST_ROWS])
         x, truth = self._inputs(training.samples)[kept], training.truth.take(first[kept])
         weights = np.ones_like(truth.y) if truth.cell_weights is None else truth.cell_weights
+        weights = weights / (weights.mean() or 1)
         prior = np.average(truth.y, axis=0, weights=weights + np.float32(1e-6))
         residuals = (truth.y - prior) * (weights > 0)
         row_weights = truth.target.row_weights(truth.y, weights)

@@ -46,17 +46,21 @@ class Module(TrainedModel):
     def train(self, out: Path, training: TrainingSet) -> None:
         truth, (fit, _) = training.truth, self._functions()
         (out / SAVED).mkdir(exist_ok=True)
-        task = {"target": truth.target.name, "labels": truth.labels}
+        task = {"target": truth.target.name, "labels": truth.labels, "classes": truth.classes}
         (out / TASK).write_text(json.dumps(task))
         y = truth.masks or (
             truth.y if truth.known is None else np.where(truth.known, truth.y, np.nan)
         )
-        params = dict(self.params)
-        if "sample_weight" in inspect.signature(fit).parameters:
-            params["sample_weight"] = truth.weights
-        elif truth.weights is not None:
-            log.warning(f"{training.name}: not weighted, since its fit takes no `sample_weight`")
+        params, weights = dict(self.params), truth.weights
         rows = _frame(training.samples, truth.labels)
+        if truth.label_weights is not None and truth.target.activation == "softmax":
+            weights = truth.y @ truth.label_weights * (1 if weights is None else weights)
+        elif truth.label_weights is not None:
+            rows.attrs["label_weights"] = tuple(truth.label_weights.tolist())
+        if "sample_weight" in inspect.signature(fit).parameters:
+            params["sample_weight"] = weights
+        elif weights is not None:
+            log.warning(f"{training.name}: not weighted, since its fit takes no `sample_weight`")
         with plugins.users_code(training.name):
             fit(rows, y, out / SAVED, **params)
 
@@ -64,9 +68,10 @@ class Module(TrainedModel):
         task, (_, predict) = json.loads((fitted / TASK).read_bytes()), self._functions()
         rows = _frame(samples, tuple(task["labels"]))
         with plugins.users_code(self.module):
-            predictions = predict(rows, fitted / SAVED)
+            predictions = predict(rows.copy(), fitted / SAVED)
         if samples.mask_sizes is not None:
             return self._masks(predictions, samples.ids, samples.mask_sizes)
+        predictions = _in_order_of(rows, predictions)
         return samples.mean_by_row(self._table(predictions, len(samples), **task))
 
     def _functions(self) -> tuple[Any, Any]:
@@ -79,17 +84,22 @@ class Module(TrainedModel):
             )
         return module.fit, module.predict
 
-    def _table(self, predictions: Any, count: int, target: str, labels: list[str]) -> Array:
-        """A frame's columns go by name where they are the labels."""
-        names = [str(name) for name in getattr(predictions, "columns", ())]
+    def _table(
+        self, predictions: Any, count: int, target: str, labels: list[str], classes: Sequence = ()
+    ) -> Array:
+        """A frame's columns go by name where they are the labels, or a binary target's classes."""
+        names = {str(name): name for name in getattr(predictions, "columns", ())}
+        if list(names.values()) != list(range(len(names))):  # pandas' own numbers name nothing
+            for wanted in (labels, classes):
+                if wanted and set(names) >= set(wanted):
+                    predictions = predictions[[names[name] for name in wanted]]
+                    break
         try:
             values = np.asarray(predictions, np.float32)
         except (TypeError, ValueError, RuntimeError) as error:
             raise self._refusal(f"no array of numbers ({error})", "probabilities") from error
         values = values[:, None] if values.ndim == 1 else values
-        if set(names) >= set(labels):
-            values = values[:, [names.index(label) for label in labels]]
-        elif target == "binary" and values.shape == (count, 2):
+        if target == "binary" and values.shape == (count, 2):
             values = values[:, 1:]
         if values.shape != (count, len(labels)):
             raise self._refusal(f"the shape {values.shape}", f"{(count, len(labels))}")
@@ -121,6 +131,17 @@ class Module(TrainedModel):
 
     def _refusal(self, found: str, wanted: str) -> OutfoldError:
         return OutfoldError(f"{self.module}.predict gave {found}; return {wanted}")
+
+
+def _in_order_of(rows: Any, predictions: Any) -> Any:
+    """A frame or a series that has the rows' ids, as a column or as its index, goes by them."""
+    if not hasattr(predictions, "loc"):
+        return predictions
+    if "id" in getattr(predictions, "columns", ()):
+        predictions = predictions.set_index("id")
+    if predictions.index.is_unique and set(predictions.index) == set(rows["id"]):
+        return predictions.loc[rows["id"]]
+    return predictions
 
 
 def _frame(samples: Samples, labels: tuple[str, ...]) -> Any:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from oof.arrays import Array
-from oof.data.names import encode, locate
+from oof.data.names import locate
 from oof.errors import OutfoldError
 from oof.folds.registry import renumber
 from oof.folds.splits import TRAIN_ONLY, Split
@@ -140,12 +140,11 @@ def _oof_table(
 
 
 def _splits(name: str, model: TrainedModel, problem: Problem) -> list[Split]:
-    folds, train, count = problem.folds, problem.train, int(problem.folds.max()) + 1
+    folds, count = problem.folds, int(problem.folds.max()) + 1
     if model.folds and max(model.folds) >= count:
         raise OutfoldError(f"[base.{name}] folds: no fold {max(model.folds)}; use 0 to {count - 1}")
     links = [] if problem.groups is None else [(np.arange(len(folds)), problem.groups)]
-    if train.digests and TRAIN_ONLY in folds:
-        links.append((train.rows, encode(train.digests)))
+    links += problem.links
     splits = [Split.holding_out(f, folds, links) for f in sorted(set(model.folds or range(count)))]
     return [*splits, Split.all_rows(len(folds))] if model.refit else splits
 

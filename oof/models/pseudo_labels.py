@@ -46,7 +46,8 @@ class Unlabelled:
     offset: int  # how many training samples stand before them in the prepared arrays
 
     def added_to(self, training: TrainingSet, teachers: Sequence[Path]) -> TrainingSet:
-        """With the mean of the predictions in the `teachers` folders for their truth."""
+        """With the mean of the predictions in the `teachers` folders for their truth. Each
+        weighs as much as an average training row, whatever the weights' unit."""
         own, rows = training.truth, self.samples.rows
         if own.masks:
             masks = Masks.of(levels > TOP / 2 for levels in mean_masks(teachers))
@@ -54,6 +55,8 @@ class Unlabelled:
         else:
             y = np.mean(list(map(read_vectors, teachers)), axis=0)
             guessed = Truth(self.samples.ids, own.labels, y[rows], own.target)
+        if own.weights is not None:
+            guessed = replace(guessed, weights=np.full(len(rows), own.weights.mean()))
         return replace(
             training,
             samples=training.samples.followed_by(self.samples, "test/", self.offset),

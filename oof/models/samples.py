@@ -123,3 +123,5 @@ class Problem:
     train: Samples  # of the rows of the truth, in their order
     test: Samples  # in the order of their sorted ids; may be empty
     test_ids: list[str]  # in the order of the submission
+    # What else than a group keeps a row that only trains out of a fold; see `Split.holding_out`.
+    links: Sequence[tuple[Array, Array]] = ()

@@ -56,7 +56,8 @@ def test_a_regressor_matches_scikit_learn_on_the_same_folds(project, rng):
 def test_soft_labels_weigh_as_their_votes_would(rng):
     votes = rng.integers(1, 4, size=(60, 3))
     rows, classes = (np.repeat(each, votes.ravel()) for each in np.nonzero(votes))
-    expected = LogisticRegression().fit(X[rows], classes).predict_proba(X)
+    as_sixty_rows = LogisticRegression(C=len(votes) / votes.sum())
+    expected = as_sixty_rows.fit(X[rows], classes).predict_proba(X)
     shares, weights = votes / votes.sum(axis=1, keepdims=True), votes.sum(axis=1)
     ours = fitted(LogisticRegression(), shares, "multiclass", weights=weights)
     np.testing.assert_allclose(ours, expected, atol=1e-3)

@@ -76,3 +76,23 @@ def test_the_manuals_module_runs(project):
     job = project.run()
     prior = job.data.truth.y[job.shared.folds == 1].mean(axis=0)
     assert read_vectors(job.folder("mine OOF"))[job.shared.folds == 0][0] == pytest.approx(prior)
+
+
+def test_a_frames_rows_go_by_id_and_its_columns_by_class(project):
+    project.recipe["data"] |= {"task": "binary", "target": "place"}
+    del project.recipe["data"]["sample_submission"]
+    town = "rows['id'].str[-1].astype(int) / 10"
+    frame = f"rows[['id']].assign(town={town}, field=1 - {town})[::-1]"
+    job = with_module(project, f"{FIT}def predict(rows, folder): return {frame}").run()
+    assert job.data.truth.classes == ("field", "town")
+    assert read_vectors(job.folder("mine test"))[:3, 0] == pytest.approx([0, 0.1, 0.2])
+
+
+def test_the_weights_of_classes_reach_it_as_those_of_rows(project):
+    data = {"task": "multiclass", "target": "place", "label_weights": {"town": 3}}
+    project.recipe["data"] |= data
+    del project.recipe["data"]["sample_submission"]
+    project.recipe["base"] = {"spy": {"module": "spy", "refit": True}}
+    job = project.run()
+    counts = job.data.truth.y.sum(axis=0) * [1, 3]
+    assert read_vectors(job.folder("spy test"))[0] == pytest.approx(counts / counts.sum())

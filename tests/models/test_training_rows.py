@@ -139,3 +139,54 @@ def test_an_ids_rows_must_agree_on_the_target(albums):
     albums.write("train.csv", rows.assign(tags=["red", "blue", *rows["tags"][2:]]))
     problem = "line 3, column 'tags': the id 'tr39' has another value on line 2"
     assert problem in refusal("run", albums.save())
+
+
+@pytest.mark.parametrize("reads_images", [True, False])
+def test_outside_rows_stay_out_by_a_found_group_or_without_images_by_id(
+    project, trained_on, reads_images
+):
+    project.write("train.csv", project.read("train.csv").assign(patient_id=np.arange(80) // 2))
+    extra = project.paint("old", ["row79", "kin", "free"], 2)
+    project.write("old.csv", extra.assign(patient_id=[100, 0, 102], tags="red"))
+    project.recipe |= {"base": SPY, "extra": {"old": {"labels": "old.csv", "images": "old"}}}
+    if not reads_images:
+        del project.recipe["data"]["images"], project.recipe["extra"]["old"]["images"]
+    job = project.run()
+    for fold in (0, 1):
+        rows, held_out = trained_on(job, fold).index, job.shared.folds == fold
+        assert ("old/kin" in rows) == (not held_out[0])
+        assert ("old/row79" in rows) == (reads_images or not held_out[79])
+        assert "old/free" in rows
+
+
+def test_outside_target_columns_go_by_name(project, trained_on):
+    project.write("old.csv", project.paint("old", ["x"], 2).assign(RED=1, GREEN=0, BLUE=0, teal=0))
+    extra = {"labels": "old.csv", "images": "old", "target": ["RED", "GREEN", "BLUE"]}
+    project.recipe |= {"base": SPY, "extra": {"old": extra}}
+    assert trained_on(project.run(), 0).loc["old/x", Y].tolist() == [0, 0, 1]  # blue, green, red
+    extra["target"] = ["RED", "GREEN", "teal"]
+    assert "'RED' stands in another label's place" in refusal("run", project.save())
+
+
+def test_the_unit_of_the_weights_changes_no_prediction(project):
+    linear = {"estimator": "sklearn.linear_model:LogisticRegression", "features": "warmth"}
+    project.recipe["base"] = {"teacher": linear, "spy": SPY["spy"] | {"pseudo_labels": "teacher"}}
+    project.recipe["data"] |= {"weight": "w", "label_weights": {"red": 0}}
+    made = []
+    for unit in (1e-4, 1e3):
+        weights = unit * (1 + np.arange(80) % 3)
+        project.write("train.csv", project.read("train.csv").assign(w=weights))
+        job = project.run()
+        made.append([read_vectors(job.folder(f"{name} test")) for name in ("teacher", "spy")])
+    np.testing.assert_allclose(*made, atol=1e-4)
+    assert made[0][0][:, 2].std() > 0.1  # a tag that is not scored is still learnt
+
+
+def test_an_export_fills_a_sample_that_repeats_an_id(project):
+    project.write("sample.csv", project.read("sample.csv").iloc[[0, 1, 0, *range(2, 8)]])
+    project.recipe["base"] = {"own": {"module": "own_model"}}
+    job, folder = project.run(), project.folder
+    actions.export(job, folder / "model")
+    model, ids = ensemble.load(folder / "model"), job.data.test_ids
+    made = model.predict(folder / "test", None, folder / "test.csv", ids, probabilities=True)
+    np.testing.assert_allclose(made[:, 1:], job.submission(True)[:, 1:], atol=1e-6)

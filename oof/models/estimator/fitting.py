@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -49,11 +50,15 @@ def takes_gaps(estimator: Any) -> bool:
 
 
 def fit_heads(place: str, estimator: Any, x: Array, truth: Truth, groups: Array) -> list[Head]:
+    has_classes = truth.target.activation == "softmax"
+    if not has_classes:  # a label with an estimator of its own competes with no other
+        truth = replace(truth, label_weights=None)
     weights = np.ones_like(truth.y) if truth.cell_weights is None else truth.cell_weights
-    if truth.target.activation == "softmax":
-        return [_classifier(place, estimator, x, truth.y, (truth.y * weights).sum(axis=1), groups)]
+    if has_classes:
+        weight = _around_one((truth.y * weights).sum(axis=1))
+        return [_classifier(place, estimator, x, truth.y, weight, groups)]
     heads = []
-    for y, weight in zip(truth.y.T, weights.T, strict=True):
+    for y, weight in zip(truth.y.T, map(_around_one, weights.T), strict=True):
         if truth.target.probabilistic:
             shares = np.column_stack([1 - y, y])
             heads.append(_classifier(place, estimator, x, shares, weight, groups))
@@ -71,6 +76,11 @@ def predict_heads(heads: list[Head], x: Array, target: Target, labels: int) -> A
         if target.activation == "softmax":
             return _probabilities(heads[0], x, labels)
         return np.column_stack([_probabilities(head, x, 2)[:, 1] for head in heads])
+
+
+def _around_one(weights: Array) -> Array:
+    """An estimator's penalties and least leaf sizes are meant for rows that weigh 1."""
+    return weights / weights[weights > 0].mean() if weights.any() else weights
 
 
 def _classifier(
