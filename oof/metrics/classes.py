@@ -8,6 +8,7 @@ import numpy as np
 
 from oof.arrays import Array
 from oof.metrics.base import Additive, mean_terms, ratio
+from oof.metrics.counts import Formula
 from oof.metrics.resampling import Resampler
 
 
@@ -62,11 +63,16 @@ class ClassCounts(Additive):
         return merit
 
 
-class MacroF1(ClassCounts):
-    """Over the classes that are true or predicted."""
+@dataclass(frozen=True)
+class ClassMean(ClassCounts):
+    """A formula for each class against the rest, averaged over those that are true or predicted."""
+
+    formula: Formula
+    by_support: bool = False  # whether a class counts as often as it is true
 
     def of_counts(self, hits: Array, chosen: Array, actual: Array) -> Array:
-        return self.over_labels(ratio(2 * hits, chosen + actual), chosen + actual > 0)
+        scores = self.formula(hits, chosen, actual, actual.sum(axis=-1, keepdims=True))
+        return self.over_labels(scores, actual if self.by_support else chosen + actual > 0)
 
 
 class BalancedAccuracy(ClassCounts):

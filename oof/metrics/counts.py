@@ -22,6 +22,21 @@ class FBeta:
         return (1 + square) * hits / np.maximum(square * actual + on, 1e-12)
 
 
+def precision(hits: Array, on: Array, actual: Array, cells: Array) -> Array:
+    return ratio(hits, on)
+
+
+def recall(hits: Array, on: Array, actual: Array, cells: Array) -> Array:
+    return ratio(hits, actual)
+
+
+def jaccard(hits: Array, on: Array, actual: Array, cells: Array) -> Array:
+    return ratio(hits, on + actual - hits)
+
+
+SKLEARN_FORMULAS = (FBeta(1), FBeta(2), FBeta(0.5), precision, recall, jaccard)
+
+
 def all_right(hits: Array, on: Array, actual: Array, cells: Array) -> Array:
     return (on + actual - 2 * hits < 1e-6 * cells).astype(float)
 
@@ -30,10 +45,20 @@ def share_right(hits: Array, on: Array, actual: Array, cells: Array) -> Array:
     return 1 - ratio(on + actual - 2 * hits, cells)
 
 
-def two_class_f1(hits: Array, on: Array, actual: Array, cells: Array) -> Array:
-    yes, no = on + actual, 2 * cells - on - actual
-    both = ratio(2 * hits, yes) + ratio(2 * (cells - yes + hits), no)
-    return ratio(both, np.sign(yes) + np.sign(no))
+@dataclass(frozen=True)
+class BothClasses:
+    """The mean of a formula for yes and for no, of those that are true or predicted."""
+
+    formula: Formula
+    by_support: bool = False  # whether a class counts as often as it is true
+
+    def __call__(self, hits: Array, on: Array, actual: Array, cells: Array) -> Array:
+        off, negatives = cells - on, cells - actual
+        yes, no = np.sign(on + actual), np.sign(off + negatives)
+        if self.by_support:
+            yes, no = actual, negatives
+        of_no = self.formula(negatives - on + hits, off, negatives, cells)
+        return ratio(yes * self.formula(hits, on, actual, cells) + no * of_no, yes + no)
 
 
 def kappa(hits: Array, on: Array, actual: Array, cells: Array) -> Array:
@@ -57,6 +82,7 @@ class Counted(Additive):
 
     formula: Formula
     by: Literal["row", "label", "all"]
+    by_support: bool = False  # whether a label counts as often as it is true
     decided = True
 
     def counting_weights(self, y: Array, weights: Array | None) -> Array | None:
@@ -82,4 +108,6 @@ class Counted(Additive):
             return super().combine(sums)
         hits, on, actual, cells = np.split(sums, 4, axis=-1)
         scores = self.formula(hits, on, actual, cells)
-        return scores[..., 0] if self.by == "all" else self.over_labels(scores, cells > 0)
+        if self.by == "all":
+            return scores[..., 0]
+        return self.over_labels(scores, actual if self.by_support else cells > 0)

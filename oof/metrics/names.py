@@ -1,7 +1,7 @@
 """From what a user calls a metric to the metric."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -46,6 +46,7 @@ class Catalogue:
 
     plain: Mapping[str, Metric]
     families: Mapping[str, Callable[[float], Metric]]
+    unnamed: Sequence[Metric] = ()  # they only stand in for a scorer or a function that equals them
 
     def __iter__(self) -> Iterator[str]:
         return iter([*self.plain, *self.families])
@@ -83,8 +84,8 @@ class Catalogue:
             for family, make in self.families.items()
             for number in USUAL_NUMBERS.get(family, ())
         ]
-        built_in = [replace(metric, **shape) for metric in (*self.plain.values(), *numbered)]
-        return probe(given, truth, built_in)
+        built_in = (*self.plain.values(), *numbered, *self.unnamed)
+        return probe(given, truth, [replace(metric, **shape) for metric in built_in])
 
     def _built_in(self, name: str) -> Metric:
         if family := family_of(name):

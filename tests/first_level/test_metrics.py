@@ -250,6 +250,26 @@ def test_a_function_that_is_a_built_in_metric_is_resampled_as_quickly():
     assert len(calls) < 20
 
 
+@pytest.mark.parametrize(
+    ("task", "name"),
+    [
+        ("binary", "precision"),
+        ("binary", "f1_weighted"),
+        ("multiclass", "jaccard_macro"),
+        ("multiclass", "precision_weighted"),
+        ("multilabel", "f1_weighted"),
+        ("multilabel", "jaccard_samples"),
+        ("multilabel", "recall_micro"),
+        ("regression", "neg_mean_squared_log_error"),
+    ],
+)
+def test_scikit_learns_averages_have_quick_stand_ins(task, name):
+    truth, p = truth_and_table(task, "")
+    truth = replace(truth, weights=1 + np.arange(80, dtype=np.float32) % 3)
+    metric, p = scored(truth, name, p)
+    assert metric.agrees(metric.twin, truth.y, p, truth.cell_weights)
+
+
 def test_a_function_that_would_ignore_the_weights_is_refused():
     truth, p = truth_and_table("binary", "")
     with pytest.raises(OutfoldError, match="give it a parameter `sample_weight`"):

@@ -11,7 +11,14 @@ from oof.arrays import Array
 from oof.data.names import pick
 from oof.data.sheet import Sheet
 from oof.metrics import Counted, FBeta, Metric
-from oof.metrics.counts import kappa, matthews, mean_recall, share_right, two_class_f1
+from oof.metrics.counts import (
+    SKLEARN_FORMULAS,
+    BothClasses,
+    kappa,
+    matthews,
+    mean_recall,
+    share_right,
+)
 from oof.metrics.losses import BalancedLogLoss
 from oof.metrics.names import Catalogue
 from oof.metrics.ranking import Auc
@@ -27,7 +34,7 @@ class BinaryTask(MultilabelTask):
             "balanced_logloss": BalancedLogLoss(),
             "f2": Counted(FBeta(2), "all"),
             "f1": Counted(FBeta(1), "all"),
-            "macro_f1": Counted(two_class_f1, "all"),
+            "macro_f1": Counted(BothClasses(FBeta(1)), "all"),
             "micro_f1": Counted(share_right, "all"),
             "accuracy": Counted(share_right, "all"),
             "balanced_accuracy": Counted(mean_recall, "all"),
@@ -35,6 +42,11 @@ class BinaryTask(MultilabelTask):
             "qwk": Counted(kappa, "all"),
         },
         {"fbeta:B": lambda beta: Counted(FBeta(beta), "all"), "pauc:T": Auc},
+        [
+            Counted(each, "all")
+            for formula in SKLEARN_FORMULAS
+            for each in (formula, BothClasses(formula), BothClasses(formula, by_support=True))
+        ],
     )
 
     def rules(self, metric: Metric, auto: bool) -> dict[str, Rule]:

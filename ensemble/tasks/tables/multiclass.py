@@ -11,7 +11,8 @@ from ensemble.tasks.tables.formats import Form
 from ensemble.tasks.tables.task import PROBABILITY_METRICS, TableTask
 from oof.data.sheet import Sheet
 from oof.metrics import Metric
-from oof.metrics.classes import Accuracy, BalancedAccuracy, MacroF1, MapAtK, Matthews
+from oof.metrics.classes import Accuracy, BalancedAccuracy, ClassMean, MapAtK, Matthews
+from oof.metrics.counts import SKLEARN_FORMULAS, FBeta
 from oof.metrics.custom import Custom
 from oof.metrics.distances import QuadraticKappa
 from oof.metrics.losses import BalancedLogLoss
@@ -30,13 +31,14 @@ class MulticlassTask(TableTask):
             # With one class a row, every F-score of a row, or of all rows together, is accuracy.
             **dict.fromkeys(("accuracy", "micro_f1", "f1", "f2"), Accuracy()),
             "balanced_accuracy": BalancedAccuracy(),
-            "macro_f1": MacroF1(),
+            "macro_f1": ClassMean(FBeta(1)),
             "mcc": Matthews(),
             "qwk": QuadraticKappa(),
             **PROBABILITY_METRICS,
             "balanced_logloss": BalancedLogLoss(),
         },
         {"map:K": lambda k: MapAtK(int(k)), "pauc:T": Auc, "fbeta:B": lambda beta: Accuracy()},
+        [ClassMean(formula, each) for formula in SKLEARN_FORMULAS for each in (False, True)],
     )
 
     def rules(self, metric: Metric, auto: bool) -> dict[str, Rule]:

@@ -17,7 +17,7 @@ from oof.data.names import pick
 from oof.data.sheet import Sheet
 from oof.metrics import Counted, FBeta, Metric
 from oof.metrics.classes import MapAtK
-from oof.metrics.counts import all_right, matthews, mean_recall
+from oof.metrics.counts import SKLEARN_FORMULAS, all_right, matthews, mean_recall
 from oof.metrics.names import Catalogue
 from oof.metrics.ranking import Auc
 from oof.targets import TARGETS, Truth
@@ -44,6 +44,16 @@ class MultilabelTask(TableTask):
             "pauc:T": Auc,
             "map:K": lambda k: MapAtK(int(k)),
         },
+        [
+            Counted(formula, by, by_support)
+            for formula in SKLEARN_FORMULAS
+            for by, by_support in (
+                ("row", False),
+                ("all", False),
+                ("label", False),
+                ("label", True),
+            )
+        ],
     )
 
     def rules(self, metric: Metric, auto: bool) -> dict[str, Rule]:

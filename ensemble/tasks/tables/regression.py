@@ -13,7 +13,7 @@ from oof.errors import OutfoldError, some
 from oof.metrics import Metric
 from oof.metrics.custom import Custom
 from oof.metrics.distances import R2, QuadraticKappa, RootMean
-from oof.metrics.losses import AbsoluteError, SquaredLogError
+from oof.metrics.losses import AbsoluteError, SquaredError, SquaredLogError
 from oof.metrics.names import Catalogue
 from oof.metrics.ranking import Spearman
 from oof.targets import TARGETS, Truth
@@ -33,6 +33,7 @@ class RegressionTask(TableTask):
             "qwk": QuadraticKappa(),
         },
         {},
+        [SquaredError(), SquaredLogError()],
     )
 
     def goal(self, metric: Any, truth: Truth, submitted: list[int] | None = None) -> Goal:
@@ -65,4 +66,4 @@ class RegressionTask(TableTask):
 
 
 def _of_logs(metric: Metric) -> bool:
-    return isinstance(metric, RootMean) and isinstance(metric.squares, SquaredLogError)
+    return isinstance(metric.squares if isinstance(metric, RootMean) else metric, SquaredLogError)
