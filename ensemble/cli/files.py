@@ -94,6 +94,7 @@ def folds(output: Path, force: bool, **given: Any) -> None:
 @click.option(
     "--label-weight", type=(str, float), metavar="NAME NUMBER", multiple=True, help="Default: 1."
 )
+@click.option("--votes", help="If the truth counts yeses: the number of voters, or its column.")
 @click.option("--size", type=(int, int), metavar="H W", help="Of masks, for your own metric.")
 @target_option
 @unknown_option
@@ -104,6 +105,7 @@ def score(
     metric: str,
     task: str | None,
     label_weight: tuple[tuple[str, float], ...],
+    votes: str | None,
     **given: Any,
 ) -> None:
     """Score a submission against the truth."""
@@ -111,6 +113,7 @@ def score(
     from oof import plugins
 
     plugins.search_in(Path.cwd())
+    given["votes"] = int(votes) if votes and votes.isdecimal() else votes
     value = score_file(submission, truth, metric, task, label_weights=dict(label_weight), **given)
     click.echo(f"{metric} {value:{'.6g' if 0 < abs(value) < 0.01 else '.6f'}}")
 

@@ -20,6 +20,9 @@ from oof.data.names import locate, pick
 from oof.data.sheet import Sheet
 from oof.data.sizing import Sizing
 from oof.errors import OutfoldError, some
+from oof.store import digest_files
+from oof.store.outputs import recorded_beside
+from oof.targets import Truth
 from oof.targets.labels import guess_id
 
 log = logging.getLogger("outfold")
@@ -32,6 +35,7 @@ def score_file(
     task: str | None = None,
     target: Sequence[str] = (),
     unknown: Sequence[str] = (),
+    votes: str | int | None = None,
     **given_options: Any,
 ) -> float:
     options = ScoreOptions(metric, **given_options)
@@ -44,8 +48,9 @@ def score_file(
         metric=metric,
         submission=given.sheet,
         unknown=unknown,
-        other=[options.weight] if options.weight else [],
+        other=[name for name in (options.weight, votes) if isinstance(name, str)],
         several_rows=True,
+        votes=votes,
     )
     if not options.weight:
         given, guess = _both_widened(given, guess)
@@ -73,24 +78,48 @@ def check_file(
     submission = read_sheet(path, sample.id)
     id_column = sample.id_in(submission)
     cells, sizing = without(submission, id_column), Sizing(sample_path.parent, images, size)
-    shown = sample.sheet
-    assert shown is not None
+    assert sample.sheet is not None
+    examples = without(sample.sheet, sample.id)
     task_name = task_name or ("segmentation" if size else None)
-    if labels_path:
-        guess = guess_labels(labels_path, task=task_name, sample=shown, several_rows=True)
-        task, truth = guess.task, guess.truth
-        sample = with_long_form(sample, truth) if isinstance(task, TableTask) else sample
-        cell_problems = partial(task.cell_problems, truth=truth)
-    else:
-        task = task_named(task_name) if task_name else _task_of_sample(sample, cells)
-        example = task.example_truth(shown, sample.columns)
-        cell_problems = partial(task.cell_problems, truth=example)
-    if cells.frame.equals(without(shown, sample.id).frame):
-        log.warning(f"{path} holds the sample's own cells, and no predictions")
-        return sample.problems(submission, lambda cells, sample: [])
-    problems = sample.problems(submission, cell_problems)
+    of_layout = sample.problems(submission, lambda cells, sample: [])
+    # What outfold wrote suits its recipe's task, of which a guess here knows less.
+    trusted = not task_name and not of_layout and _is_own_submission(path)
+    try:
+        task, truth, sample = _task_to_check(sample, cells, labels_path, task_name)
+        if cells.frame.equals(examples.frame):
+            log.warning(f"{path} holds the sample's own cells, and no predictions")
+            return of_layout
+        problems = sample.problems(submission, partial(task.cell_problems, truth=truth))
+    except OutfoldError as error:
+        if not trusted or (labels_path and not labels_path.exists()):
+            raise
+        log.warning(f"{path} is as outfold wrote it. Its cells were not checked again: {error}")
+        return []
+    if trusted and problems:
+        found = "; ".join(problems)
+        log.warning(f"{path} is as outfold wrote it, though the guessed task finds {found}")
+        return []
     ids = submission.text(id_column)
     return problems + (task.size_problems(cells, ids, sizing) if cells.columns else [])
+
+
+def _task_to_check(
+    sample: Sample, cells: Sheet, labels_path: Path | None, task_name: str | None
+) -> tuple[Task, Truth | None, Sample]:
+    """With the labels that the cells may hold, and the sample in the form that those show."""
+    assert sample.sheet is not None
+    if not labels_path:
+        task = task_named(task_name) if task_name else _task_of_sample(sample, cells)
+        return task, task.example_truth(sample.sheet, sample.columns), sample
+    guess = guess_labels(labels_path, task=task_name, sample=sample.sheet, several_rows=True)
+    if isinstance(guess.task, TableTask):
+        sample = with_long_form(sample, guess.truth)
+    return guess.task, guess.truth, sample
+
+
+def _is_own_submission(path: Path) -> bool:
+    """Whether `submit` or `predict` wrote a file with this content to this folder."""
+    return path.is_file() and f"submission {digest_files([path])}" in recorded_beside(path)
 
 
 def _without_copies(sheet: Sheet) -> Sheet:

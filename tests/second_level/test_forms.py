@@ -1,5 +1,8 @@
 """A submission has the form that its sample asks for, and the board's score is that form's."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -87,6 +90,12 @@ def competition_of(folder, form, rows=300):
     return c
 
 
+def sent(path):
+    """A copy in another folder, where nothing records that outfold wrote it."""
+    (path.parent / "sent").mkdir(exist_ok=True)
+    return Path(shutil.copy(path, path.parent / "sent"))
+
+
 def held_out_file(job, path):
     """Each fold's rows as `submit` would write them, had it been fitted on the other folds."""
     shared, spec, p = job.shared, job.spec(), job.candidates()["a"]
@@ -117,8 +126,8 @@ def test_the_boards_score_is_the_score_of_the_written_file(tmp_path, form):
         found = score_file(held_out, tmp_path / "train.csv", metric, task)
         assert found == pytest.approx(job.board().chosen.score, rel=1e-5), metric
         assert list(read(files[0]).id) == list(read(files[1]).id)
-        assert not check_file(*files), metric
-        assert not check_file(*files, tmp_path / "train.csv"), metric
+        assert not check_file(sent(files[0]), files[1]), metric
+        assert not check_file(sent(files[0]), files[1], tmp_path / "train.csv"), metric
     assert not check_file(files[1], files[1], tmp_path / "train.csv")
 
 
@@ -316,3 +325,31 @@ def test_check_holds_ranked_lists_to_the_classes_and_the_samples_length(tmp_path
     )
     assert "'raod'" in unknown
     assert "more than the sample's 3 classes (1)" in too_long
+
+
+@pytest.mark.parametrize(("form", "example"), [("number", 0.5), ("class", 0)])
+def test_check_passes_what_submit_wrote_where_the_sample_misleads(tmp_path, form, example):
+    c, files = competition_of(tmp_path, form), (tmp_path / "out.csv", tmp_path / "sample.csv")
+    c.write("sample.csv", wide("answer", value=example)(c.test_ids))
+    written = c.submit()
+    assert not check_file(*files)
+    assert check_file(sent(files[0]), files[1])
+    c.write("out.csv", written.assign(answer=["[0.2]", *written.answer[1:]]))
+    assert "not a number" in check_file(*files)[0]
+
+
+def test_votes_for_tags_are_scored_as_shares(tmp_path):
+    c, votes = competition_of(tmp_path, "flags"), np.random.default_rng(0).integers(0, 6, (300, 4))
+    c.write("train.csv", c.frame(c.ids, votes).assign(voters=5))
+    expected = np.square(c.oof["a"][list(LABELS)] - votes / 5).mean(axis=None)
+    files = (tmp_path / "oof_a.csv", "--truth", tmp_path / "train.csv")
+    printed = outfold("score", *files, "--metric", "brier", "--votes", "voters").stdout
+    assert float(printed.split()[-1]) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_file_of_names_under_a_metric_of_probabilities_is_given_its_own_score(tmp_path):
+    c = competition_of(tmp_path, "class")
+    c.recipe["data"]["metric"] = "logloss"
+    right = c.oof["a"][list(LABELS)].to_numpy().argmax(axis=1) == c.y.argmax(axis=1)
+    messages = outfold("submit", c.save(), "-o", tmp_path / "out.csv").stderr
+    assert f"they score accuracy {right.mean():.4f}" in " ".join(messages.split())

@@ -73,6 +73,7 @@ def guess_labels(
     unknown: Sequence[str] = (),
     other: Sequence[str] = (),
     several_rows: bool = False,
+    votes: str | int | None = None,
 ) -> Guess:
     """Guess whatever is not given, and log what was taken.
 
@@ -89,8 +90,10 @@ def guess_labels(
     whole = labels.sheet
     if several_rows:
         labels = replace(labels, sheet=whole.one_row_per_id(labels.id, labels.columns))
-    labels = replace(labels, unknown=tuple(unknown) or _unknown_flags(labels))
+    labels = replace(labels, unknown=tuple(unknown) or _unknown_flags(labels), votes=votes)
     sheet, names = labels.sheet, labels.columns
+    if votes and not task:
+        task = "binary" if len(names) == 1 else "multilabel"
     kind = task_named(task) if task else guess_task(sheet, names, labels.unknown, evidence)
     if kind.name == "multilabel" and len(names) == 1:
         labels = replace(labels, separator=likely_separator(set(sheet.text(names[0]))))

@@ -68,6 +68,21 @@ def require_scored_form(form: Form, goal: Goal, sample: Sample) -> None:
         )
 
 
+def warn_of_unscored_decisions(
+    form: Form, decision: Decision, goal: Goal, task: TableTask, truth: Truth, held_out: Array
+) -> None:
+    """For a file of decisions under a metric of probabilities: say what the decisions score."""
+    name = "f2" if truth.target.name == "multilabel" else "accuracy"
+    decided = decision(held_out)
+    if form.listed and not truth.classes:
+        name, decided = f"map:{form.listed}", TopK(k=form.listed)(decision.adjust(held_out))
+    metric = task.goal(name, truth, form.submitted(truth)).metric
+    log.warning(
+        f"The file holds decisions, which {goal.name} does not score. Made in the same way for "
+        f"the held-out rows, they score {name} {metric(truth.y, decided, truth.cell_weights):.4f}"
+    )
+
+
 def _require_separable(truth: Truth, separator: str) -> None:
     if unfit := [label for label in truth.labels if separator in label]:
         raise OutfoldError(
