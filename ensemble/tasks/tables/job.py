@@ -28,7 +28,7 @@ from ensemble.tasks.tables.second_level import Predictor, SecondLevel
 from ensemble.tasks.tables.spec import TableSource, TableSpec
 from ensemble.tasks.tables.table_checks import TableChecks
 from ensemble.tasks.tables.table_files import files_stage
-from ensemble.tasks.tables.writing import require_scored_form
+from ensemble.tasks.tables.writing import require_scored_form, warn_of_unscored_decisions
 from oof import plugins
 from oof.arrays import Array
 from oof.errors import OutfoldError
@@ -270,7 +270,12 @@ class TableJob(Job):
 
     def submission(self, probabilities: bool) -> pl.DataFrame:
         rows = self.data.sample.rows if self.data.sample else ()
-        return self.spec().frame(self.data.test_ids, self.test_predictions(), probabilities, rows)
+        spec, truth, form = self.spec(), self.shared.truth, self.form or Form(kind="columns")
+        decides = spec.decided or (form.kind != "columns" and not truth.classes)
+        if decides and not (probabilities or self.metric.decided):
+            task, held_out = TABLE_TASKS[self.task.name], self.candidates()[spec.chosen]
+            warn_of_unscored_decisions(form, spec.decision, self.goal, task, truth, held_out)
+        return spec.frame(self.data.test_ids, self.test_predictions(), probabilities, rows)
 
     def write_tables(self, folder: Path) -> list[Path]:
         shared, test = self.shared, None

@@ -45,14 +45,8 @@ class MultilabelTask(TableTask):
             "map:K": lambda k: MapAtK(int(k)),
         },
         [
-            Counted(formula, by, by_support)
-            for formula in SKLEARN_FORMULAS
-            for by, by_support in (
-                ("row", False),
-                ("all", False),
-                ("label", False),
-                ("label", True),
-            )
+            *(Counted(each, by) for each in SKLEARN_FORMULAS for by in ("row", "label", "all")),
+            *(Counted(each, "label", by_support=True) for each in SKLEARN_FORMULAS),
         ],
     )
 
