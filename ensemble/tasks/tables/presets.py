@@ -27,7 +27,7 @@ BACKBONES = {
 }
 FAST_ON_CPU = ("dino", "efficientnet")
 CLOSE_UP_PIXELS = 40e6  # of all training images: what a CPU's second look at them may cost
-TUNING_ON_CPU = {"epochs": 3}  # of the last blocks, from cached activations
+TUNING_ON_CPU = {"epochs": 2}  # of the last blocks, from cached activations
 TUNING_ON_GPU = {"freeze": 0, "layer_decay": 0.75, "crop": 0.7}
 
 
