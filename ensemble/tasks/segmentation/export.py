@@ -18,7 +18,7 @@ from oof.arrays import Array
 from oof.data import run_length
 from oof.data.mask_files import read_sizes
 from oof.data.metadata import Feature, feature_matrix
-from oof.data.names import pick
+from oof.data.names import encode, pick
 from oof.errors import OutfoldError
 from oof.models.imported.masks import find_masks, list_masks, masks_stage
 from oof.tables.masks import TOP, read_masks
@@ -83,8 +83,9 @@ class MaskExport(ExportedModel[MaskSpec]):
         check_test: bool = True,
     ) -> pl.DataFrame:
         spec = self.spec if check_test else self.spec.model_copy(update={"oof": None})
-        with self._sources(images, tables or {}, metadata, ids) as (ids, sources):
-            return spec.frame(ids, self.stack, sources, probabilities)
+        once = list(dict.fromkeys(ids or ()))  # a sample may repeat an id
+        with self._sources(images, tables or {}, metadata, once) as (found, sources):
+            return spec.frame(found, self.stack, sources, probabilities)[encode(ids or found)]
 
     def probability_masks(
         self, images: Paths = (), tables: Mapping[str, Any] | None = None, metadata: Paths = ()
