@@ -20,7 +20,7 @@ MOST_POINTS = 1000
 log = logging.getLogger("outfold")
 
 
-class Ranking(BaseModel):
+class SweepBoard(BaseModel):
     metric: str
     rows: int
     entries: list[Entry]  # best first; `gain` is against the best
@@ -64,7 +64,7 @@ def open_grid(options: Options, axes: Sequence[str]) -> dict[str, Job]:
     return jobs
 
 
-def sweep(jobs: dict[str, Job]) -> Ranking:
+def sweep(jobs: dict[str, Job]) -> SweepBoard:
     first = next(iter(jobs.values()))
     with in_use(first, (goal for job in jobs.values() for goal in job.goals), "sweep"):
         for number, (name, job) in enumerate(jobs.items(), 1):
@@ -76,7 +76,7 @@ def sweep(jobs: dict[str, Job]) -> Ranking:
     scores = {name: job.rescored(ids, first.data.groups_of(ids)) for name, job in jobs.items()}
     ranked = sorted(scores, key=lambda name: scores[name].merit(), reverse=True)
     entries = [Entry.of(n, scores[n], scores[ranked[0]], chosen=n == ranked[0]) for n in ranked]
-    return Ranking(metric=first.metric_name, rows=len(ids), entries=entries)
+    return SweepBoard(metric=first.metric_name, rows=len(ids), entries=entries)
 
 
 def _split_outside_brackets(text: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""A target with the metric that it is judged by, and the rules that decide for it."""
+"""A target with the metric that scores it, and the rules that decide for it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class RuleSource(Protocol):
 
 @dataclass(frozen=True)
 class Goal:
-    """A target with the metric that it is judged by."""
+    """A target with the metric that scores it."""
 
     target: Target
     task: RuleSource  # of the submitted labels: one class of many is a binary task
@@ -54,7 +54,7 @@ class Goal:
         """The rules that compete. `exclusive` binds them all; `maybe_exclusive` is a contender."""
         known = self.task.rules(self._searched, auto=rule == "auto")
         if not isinstance(rule, str):
-            known = {f"cut {rule}": self.task.fixed_threshold(rule)}
+            known = {f"threshold {rule}": self.task.fixed_threshold(rule)}
         elif rule != "auto":
             named = {name or "plain": name for name in known}
             if rule not in named:

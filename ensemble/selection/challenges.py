@@ -12,7 +12,7 @@ CLEAR_LEAD = 2  # standard errors by which the metric alone can win
 
 
 @dataclass(frozen=True)
-class Evidence:
+class CandidateScores:
     metric: Scores
     loss: Scores | None = None  # a proper loss, which is far less noisy than F2 or accuracy
 
@@ -26,7 +26,9 @@ class Challenge:
     tied: bool  # on every resample
 
 
-def challenge(incumbent: Evidence, challenger: Evidence, without: int | None) -> tuple[bool, str]:
+def challenge(
+    incumbent: CandidateScores, challenger: CandidateScores, without: int | None
+) -> tuple[bool, str]:
     """Whether the richer candidate takes over, and the figures that decide it."""
     metric = challenger.metric.gain(incumbent.metric)
     gain, error = metric.score(without), metric.error(without)
@@ -44,7 +46,7 @@ def challenge(incumbent: Evidence, challenger: Evidence, without: int | None) ->
 
 
 def last_standing(
-    names: Sequence[str], evidence: Mapping[str, Evidence], without: int | None = None
+    names: Sequence[str], evidence: Mapping[str, CandidateScores], without: int | None = None
 ) -> tuple[str, list[Challenge]]:
     """The winner among names listed from the simplest up, leaving out one fold if given."""
     incumbent, challenges = names[0], []

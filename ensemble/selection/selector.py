@@ -8,7 +8,7 @@ import numpy as np
 
 from ensemble.decisions.rules import cross_apply
 from ensemble.selection.board import Board, Entry, check_choice
-from ensemble.selection.challenges import Challenge, Evidence, last_standing, reasons
+from ensemble.selection.challenges import CandidateScores, Challenge, last_standing, reasons
 from ensemble.stacking.stack import MIX
 from oof.arrays import Array
 from oof.metrics import Metric, Resampler, Scores
@@ -96,7 +96,9 @@ class Selector:
 
     def _pick(self, met: Mapping[str, Scores], without: int | None) -> tuple[str, list[Challenge]]:
         """For masks and orders, whose candidates cannot be mixed."""
-        evidence = {name: Evidence(scores, self.losses.get(name)) for name, scores in met.items()}
+        evidence = {
+            name: CandidateScores(scores, self.losses.get(name)) for name, scores in met.items()
+        }
         best_table = max(self.tables, key=lambda name: met[name].merit(without))
         richer = [name for name in ("blend", "stack") if name in met]
         return last_standing(["mean", best_table, *richer], evidence, without)
@@ -125,7 +127,7 @@ class Selector:
         return self.metric.resampled(self.y, held_out, self.resampler, self.weights)
 
     def _best_rule(self, name: str, without: int | None) -> str:
-        evidence = {rule: Evidence(self._tried[name, rule][1]) for rule in self.rules}
+        evidence = {rule: CandidateScores(self._tried[name, rule][1]) for rule in self.rules}
         return last_standing(list(self.rules), evidence, without)[0]
 
     def _settled(self, by_fold: Sequence[str], name: str) -> Trial:

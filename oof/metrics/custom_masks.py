@@ -9,12 +9,12 @@ from oof import plugins
 from oof.arrays import Array
 from oof.data.masks import Masks
 from oof.errors import OutfoldError
-from oof.metrics.masks import MASK_METRICS, Overlap, dice
+from oof.metrics.masks import MASK_METRICS, MaskMetric, dice
 from oof.metrics.names import is_custom
 
 
 @dataclass(frozen=True, kw_only=True)
-class CustomOverlap(Overlap):
+class CustomMaskMetric(MaskMetric):
     """The mean over images. A prediction is its area, its hits, and what `of_masks` gave it."""
 
     name: str
@@ -36,11 +36,11 @@ class CustomOverlap(Overlap):
         return outcome[2]
 
 
-def mask_metric(name: str, true: Masks) -> Overlap:
+def mask_metric(name: str, true: Masks) -> MaskMetric:
     """A user's function is tried on a true mask, to learn which way is better."""
     if not is_custom(name):
         return MASK_METRICS[name]
-    metric = CustomOverlap(dice, name=name, function=plugins.load(name))
+    metric = CustomMaskMetric(dice, name=name, function=plugins.load(name))
     mask = true[int((true.coverage * (1 - true.coverage)).argmax())]
     if not hasattr(metric.function, "greater_is_better") and mask.any() and not mask.all():
         return replace(metric, greater=metric.of_masks(mask, mask) >= metric.of_masks(mask, ~mask))

@@ -25,7 +25,7 @@ def salt_iou(true: Array, predicted: Array, shared: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Overlap(Additive):
+class MaskMetric(Additive):
     """The mean over images. The truth is an area per row; a prediction, an area and its hits."""
 
     of_counts: Callable[[Array, Array, Array], Array]
@@ -44,7 +44,7 @@ class Overlap(Additive):
         return weighted(np.column_stack(self.parts(y, *predicted.T)), weights)
 
 
-class GlobalDice(Overlap):
+class GlobalDice(MaskMetric):
     """Dice of all images' pixels together."""
 
     def parts(self, true: Array, *outcome: Array) -> tuple[Array, Array]:
@@ -56,8 +56,8 @@ class GlobalDice(Overlap):
 
 
 MASK_METRICS = {
-    "salt_iou": Overlap(salt_iou),
-    "iou": Overlap(iou),
-    "dice": Overlap(dice),
+    "salt_iou": MaskMetric(salt_iou),
+    "iou": MaskMetric(iou),
+    "dice": MaskMetric(dice),
     "global_dice": GlobalDice(dice),
 }

@@ -31,7 +31,7 @@ class Multilabel(Target):
         place = f"{sheet.path}, column {columns[0]!r}"
         if separator is None and (mark := likely_separator(distinct)):
             raise OutfoldError(
-                f'{place}: the tags seem parted by {mark!r}; set [data] separator = "{mark}", '
+                f'{place}: the tags seem separated by {mark!r}; set [data] separator = "{mark}", '
                 'or separator = " " if it belongs to their names'
             )
         tags = [split_tags(cell, separator) for cell in distinct]

@@ -12,7 +12,7 @@ from oof.targets.base import Truth
 from oof.targets.regression import Regression
 
 
-class Ordering(Regression):
+class OrderingTarget(Regression):
     """A prediction is a number for each image, by which its set is sorted."""
 
     name = "ordering"

@@ -12,11 +12,11 @@ from oof.models.pairs.settings import MatchSettings
 from oof.settings import OneOrMore, Settings
 
 
-class StackSettings(Settings):
+class OrderingStackSettings(Settings):
     choose: str = "auto"
 
 
-class DecideSettings(Settings):
+class OrderingDecideSettings(Settings):
     """The values to try. Of those that tie, the first wins."""
 
     alpha: OneOrMore[NonNegativeFloat] = Field(default=(0, 0.1, 0.25, 0.5, 1), min_length=1)
@@ -26,8 +26,8 @@ class DecideSettings(Settings):
 class OrderingRecipe(Recipe):
     match: MatchSettings = MatchSettings()
     base: dict[str, Annotated[Any, model_for("ordering")]] = Field(min_length=1)
-    stack: StackSettings = StackSettings()
-    decide: DecideSettings = DecideSettings()
+    stack: OrderingStackSettings = OrderingStackSettings()
+    decide: OrderingDecideSettings = OrderingDecideSettings()
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:

@@ -14,11 +14,11 @@ from oof.errors import OutfoldError
 from oof.metrics.ordering import SET_SPEARMAN
 from oof.targets import Truth
 from oof.targets.labels import Labels
-from oof.targets.ordering import Ordering, is_order, usual_size
+from oof.targets.ordering import OrderingTarget, is_order, usual_size
 
 
 class OrderingTask(Task):
-    target = Ordering()
+    target = OrderingTarget()
     default_metric = "spearman"
     job = "ensemble.tasks.ordering.job:OrderingJob"
     export = "ensemble.tasks.ordering.export:OrderingExport"

@@ -13,8 +13,8 @@ from pydantic import BaseModel
 from ensemble.decisions.rules import on_each_split
 from oof.arrays import Array
 from oof.metrics.base import weighted
-from oof.metrics.custom_masks import CustomOverlap
-from oof.metrics.masks import Overlap
+from oof.metrics.custom_masks import CustomMaskMetric
+from oof.metrics.masks import MaskMetric
 from oof.tables.masks import TOP
 
 HUNDREDTHS = np.arange(1, 100)
@@ -67,7 +67,7 @@ def profile(levels: Array, true: Array) -> Array:
 def with_scores(
     profiles: Mapping[str, Array],
     images: Iterable[tuple[Array, Mapping[str, Array]]],
-    metric: CustomOverlap,
+    metric: CustomMaskMetric,
     rule: str | float,
 ) -> dict[str, Array]:
     """Each candidate's profiles with a user's metric's scores. `images` gives each true mask with
@@ -96,7 +96,7 @@ def area_grid(profiles: Array) -> Array:
 
 
 def grid_scores(
-    metric: Overlap,
+    metric: MaskMetric,
     true: Array,
     profiles: Array,
     thresholds: Array,
@@ -109,7 +109,7 @@ def grid_scores(
 
 
 def search(
-    metric: Overlap,
+    metric: MaskMetric,
     true: Array,
     profiles: Array,
     thresholds: Array,
@@ -129,7 +129,7 @@ def search(
     return MaskDecision(threshold=thresholds[column], area=areas[row], presence=presence)
 
 
-def mask_rules(metric: Overlap, rule: str | float, area: int | None) -> dict[str, MaskRule]:
+def mask_rules(metric: MaskMetric, rule: str | float, area: int | None) -> dict[str, MaskRule]:
     """The rules that compete. A number for `rule` fixes the threshold, and `area` the area."""
 
     def searching(thresholds: Array, free_area: int) -> MaskRule:
@@ -140,8 +140,8 @@ def mask_rules(metric: Overlap, rule: str | float, area: int | None) -> dict[str
         return on_each_split(fit)
 
     if not isinstance(rule, str):
-        return {f"cut {rule}": searching(np.array([rule]), False)}
-    free = TRIED_THRESHOLDS if isinstance(metric, CustomOverlap) else THRESHOLDS
+        return {f"threshold {rule}": searching(np.array([rule]), False)}
+    free = TRIED_THRESHOLDS if isinstance(metric, CustomMaskMetric) else THRESHOLDS
     # Searched without the area, the threshold drifts to suppress a few false alarms.
     auto = ("half", "area", "joint") if area is None else ("half", "threshold")
     return {
@@ -160,7 +160,7 @@ def _outcomes(profiles: Array, thresholds: Array) -> tuple[list[Array], list[Arr
 
 
 def _blanking_scores(
-    metric: Overlap,
+    metric: MaskMetric,
     true: Array,
     kept: list[Array],
     blanked: list[Array],

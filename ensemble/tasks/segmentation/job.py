@@ -30,8 +30,8 @@ from oof import plugins
 from oof.arrays import Array
 from oof.data.masks import Masks
 from oof.learners import Learner
-from oof.metrics.custom_masks import CustomOverlap, mask_metric
-from oof.metrics.masks import Overlap
+from oof.metrics.custom_masks import CustomMaskMetric, mask_metric
+from oof.metrics.masks import MaskMetric
 from oof.metrics.names import is_custom
 from oof.store import Stage
 from oof.tables.masks import mix, read_masks
@@ -55,7 +55,7 @@ class SegmentationJob(Job):
         return self.scored.areas
 
     @cached_property
-    def metric(self) -> Overlap:
+    def metric(self) -> MaskMetric:
         return mask_metric(self.metric_name, self.scored)
 
     @cached_property
@@ -137,7 +137,7 @@ class SegmentationJob(Job):
         """The out-of-fold profiles of everything on the board. A user's metric reads the masks."""
         names = [*self.shared.status, *combination_names(self.learners)]
         profiles = dict(zip(names, np.load(self.folder("stack") / "profiles.npy"), strict=True))
-        if not isinstance(self.metric, CustomOverlap):
+        if not isinstance(self.metric, CustomMaskMetric):
             return profiles
         return with_scores(profiles, self._candidates(names), self.metric, self.recipe.decide.rule)
 

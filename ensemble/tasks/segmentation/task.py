@@ -15,7 +15,7 @@ from oof.data.masks import Masks, mask_files, names_masks
 from oof.data.sheet import Sheet
 from oof.data.sizing import Sizing
 from oof.errors import OutfoldError
-from oof.metrics.custom_masks import CustomOverlap, mask_metric
+from oof.metrics.custom_masks import CustomMaskMetric, mask_metric
 from oof.metrics.masks import MASK_METRICS
 from oof.metrics.names import is_custom
 from oof.targets import Truth
@@ -55,7 +55,7 @@ class SegmentationTask(Task):
         pairs = zip(true.codes, given.codes, strict=True)
         hits = [run_length.shared_area(*map(run_length.spans, pair)) for pair in pairs]
         metric, outcome = mask_metric(options.metric, true), [given.areas, np.array(hits)]
-        if isinstance(metric, CustomOverlap):
+        if isinstance(metric, CustomMaskMetric):
             outcome.append(np.array([metric.of_masks(true[i], given[i]) for i in range(len(true))]))
         weights = options.weighted(truth, labels.sheet).cell_weights
         return metric(true.areas, np.column_stack(outcome), weights)
