@@ -19,7 +19,14 @@ from oof.errors import OutfoldError, some
 from oof.folds import registry
 from oof.folds.constraints import Constraints
 from oof.folds.counts import balance_table
-from oof.folds.groups import group_names, id_links, image_link, placeholders, refuse_placeholders
+from oof.folds.groups import (
+    group_names,
+    id_links,
+    image_link,
+    part_links,
+    placeholders,
+    refuse_placeholders,
+)
 from oof.store import Output
 from oof.store.keys import digest_files
 from oof.store.outputs import refuse_inputs
@@ -53,8 +60,11 @@ class FoldMaker:
         folders = self._folders(guess)
         image = image_column(guess, image_files(folders))
         truth, metadata = listed.take(order), Metadata([guess.sheet], guess.labels.id, image=image)
-        groups = self._groups(guess, metadata, truth.ids)
-        links = id_links(truth) if groups is None and not self.no_group else []
+        if column := self._group_column(guess):
+            groups = self._groups(column, metadata, truth.ids)
+            links = part_links(metadata, truth.ids, column)
+        else:
+            groups, links = None, [] if self.no_group else id_links(truth)
         if self.group_overlaps:
             groups = _with_overlaps(*_images(guess, metadata, truth.ids, folders), groups)
         elif folders:  # one that nobody named may turn out to hold other images
@@ -89,10 +99,11 @@ class FoldMaker:
             several_rows=True,
         )
 
-    def _groups(self, guess: Guess, metadata: Metadata, ids: list[str]) -> Array | None:
+    def _group_column(self, guess: Guess) -> str | None:
         column = None if self.no_group else self.group or group_column(guess)
-        if not column or (not self.group and column in self.stratify):
-            return None
+        return column if self.group or column not in self.stratify else None
+
+    def _groups(self, column: str, metadata: Metadata, ids: list[str]) -> Array:
         sheet, ungrouped = metadata.column(column, ids), list(self.ungrouped)
         if self.group:
             refuse_placeholders(sheet, column, ungrouped or None, "--ungrouped")

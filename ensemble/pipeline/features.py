@@ -89,10 +89,11 @@ class FeatureReader:
         own = self.sources[0]
         ids, images = own.metadata.images_of(own.truth.ids) if by_image else (own.truth.ids, [])
         sheet = own.metadata.column(name, ids, images)
-        # A group's own label tells nothing of another fold's.
-        if self._is_trusted(name) or name.casefold() == str(self.recipe.folds.group).casefold():
+        if self._is_trusted(name):
             return sheet, None
         return sheet, restated_label(sheet, name, own.truth, encode(ids))
 
     def _is_trusted(self, name: str) -> bool:
-        return name.casefold() in map(str.casefold, self.recipe.data.trusted_features)
+        """The folds' group is, since every fold meets new values of it, as the test rows do."""
+        trusted = (*self.recipe.data.trusted_features, self.recipe.folds.group or "")
+        return name.casefold() in map(str.casefold, trusted)

@@ -15,6 +15,7 @@ from oof.folds.groups import (
     guess_group,
     id_links,
     image_link,
+    part_links,
     refuse_placeholders,
 )
 from oof.models.samples import Samples
@@ -48,6 +49,8 @@ def found_links(scored: LabelSource, train: Samples, folds: FoldSettings) -> lis
         links.append(column_link(column, *_cells_by_image(scored, column)))
     elif folds.group is None:
         links = id_links(truth)
+    if group := column or (folds.ungrouped and folds.group):
+        links += part_links(scored.metadata, truth.ids, group)
     if train.digests:
         count = int(np.searchsorted(train.rows, len(truth.ids)))
         links.append(image_link(train.rows[:count], train.digests[:count], folds.k))

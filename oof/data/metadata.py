@@ -12,9 +12,9 @@ from oof.arrays import Array, quantile_bins
 from oof.data.names import encode, locate, pick
 from oof.data.sheet import MISSING, UNNAMED, Sheet
 from oof.errors import OutfoldError, some, suggest
-from oof.spelling import canonical, respelt
+from oof.spelling import canonical, loose, respelt
 
-MOST_CATEGORIES = 16
+MOST_CATEGORIES = 16  # that get a column each
 LARGEST = 1e30
 COMMON = 0.1  # the share of rows from which a value's absence or arrival is telling
 FEWEST_ROWS = 20  # to tell that by
@@ -138,13 +138,13 @@ class Feature(BaseModel):
     centre: float = 0
     spread: float = 1
     limits: tuple[float, float] | None = None  # of the result in training; a constant stays one
-    shares: dict[str, float] = {}  # of each value in training, where there are few
+    shares: dict[str, float] = {}  # of each value in training, where most values recur
 
     @classmethod
     def fit(cls, sheet: Sheet, name: str, checked: bool = True) -> "Feature":
         numeric = sheet.is_numeric(name)
         counts = Counter(_kinds(sheet, name, numeric))
-        few = checked and len(counts) <= min(MOST_CATEGORIES, len(sheet) / FEWEST_ROWS + 1)
+        few = checked and len(counts) <= len(sheet) / FEWEST_ROWS + 1
         shares = {value: count / len(sheet) for value, count in counts.items()} if few else {}
         if not numeric:
             common = Counter(respelt(sheet.text(name))).most_common(MOST_CATEGORIES)
@@ -161,7 +161,8 @@ class Feature(BaseModel):
         if self.categories:
             cells, known = sheet.text(self.name), self.categories
             at = _positions(cells, known)
-            at = np.where(at < 0, _positions(respelt(cells), respelt(known)), at)
+            for spell in (canonical, category):
+                at = np.where(at < 0, _positions(respelt(cells, spell), respelt(known, spell)), at)
             values = at[:, None] == np.arange(len(known))
         else:
             values = np.nan_to_num((_numbers(sheet, self.name) - self.centre) / self.spread)
@@ -199,6 +200,11 @@ def typed_column(sheet: Sheet, name: str, numeric: bool) -> pl.Series:
     return pl.Series([cell or None for cell in sheet.text(name)], dtype=pl.String)
 
 
+def category(cell: str) -> str:
+    """One spelling for a category, and for all the ways to write a gap."""
+    return GAP if cell.lower() in MISSING else loose(cell)
+
+
 def _positions(cells: list[str], known: list[str]) -> Array:
     position = {value: at for at, value in reversed(list(enumerate(known)))}
     return np.array([position.get(cell, -1) for cell in cells], np.intp)
@@ -206,7 +212,7 @@ def _positions(cells: list[str], known: list[str]) -> Array:
 
 def _kinds(sheet: Sheet, name: str, numeric: bool) -> list[str]:
     def kind(cell: str) -> str:
-        return GAP if cell.lower() in MISSING else NUMBER if numeric else canonical(cell)
+        return NUMBER if numeric and cell.lower() not in MISSING else category(cell)
 
     return respelt(sheet.text(name), kind)
 

@@ -17,6 +17,7 @@ from oof.errors import OutfoldError, suggest
 
 UNNAMED = "Unnamed: "  # as pandas calls a column with no name
 MAX_ROWS = 20_000_000
+HEAD_ROWS, HEAD_CELLS = 200, 50_000
 TRUTH_WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 
 
@@ -127,17 +128,27 @@ class Sheet:
             empty = "the cell is empty; fill it or remove the row"
             raise self.error(row, names[column], f"{cell!r} {problem}" if cell else empty)
 
-    def head(self, rows: int = 200) -> "Sheet":
+    def head(self, rows: int = HEAD_ROWS) -> "Sheet":
         return replace(self, frame=self.frame.head(rows))
+
+    def first_numbers(self, names: Sequence[str]) -> Array:
+        """`parse`, on enough rows to tell what the columns hold. The rounded probabilities of a
+        rare label may begin with thousands of zeros."""
+        return self.head(max(HEAD_ROWS, HEAD_CELLS // max(len(names), 1))).parse(names)
 
     def take(self, rows: Array) -> "Sheet":
         return replace(self, frame=self.frame[rows], lines=self.lines[rows])
 
     def is_numeric(self, name: str) -> bool:
         """Whether most filled cells are numbers, so that one bad cell is reported, not skipped."""
-        head = self.head()
-        filled = sum(cell.lower() not in MISSING for cell in head.text(name))
-        return 2 * int(np.isfinite(head.parse([name])).sum()) > filled
+        rows = self.head()._filled_rows(name)
+        if 2 * len(rows) < min(len(self), HEAD_ROWS):
+            rows = self._filled_rows(name)[:HEAD_ROWS]
+        return 2 * int(np.isfinite(self.take(rows).parse([name])).sum()) > len(rows)
+
+    def _filled_rows(self, name: str) -> Array:
+        gaps = self._text(self.find(name)).str.to_lowercase().is_in(MISSING)
+        return np.flatnonzero(~gaps.to_numpy())
 
     def cells(self, column: str) -> pl.Series:
         """Without its name, since Polars takes names such as * for patterns."""

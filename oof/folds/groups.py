@@ -8,24 +8,29 @@ from dataclasses import dataclass
 import numpy as np
 
 from oof.arrays import Array
+from oof.data.metadata import Metadata
 from oof.data.names import encode
 from oof.data.sheet import MISSING, Sheet
 from oof.errors import some
-from oof.spelling import canonical, respelt
+from oof.spelling import canonical, respelt, without_padding
 from oof.targets import Truth
 
 PLACEHOLDERS = {*MISSING, "unknown", "unk", "missing", "<na>", "#n/a", "?", "-", "--"}
 DOMINANT = 10  # a group this many times the size of the next is taken for a placeholder
 
-_SOURCES = (
-    "patient|subject|participant|person|individual|user|driver|animal|lesion|study|exam|case"
-    "|series|scan|slide|video|clip|sequence|session|house"
-)
-_NUMBERED = r"[\W_]?(instance)?[\W_]?(u?id|no|nr|num|number|name|code)"
+_SUBJECTS = "patient|subject|participant|person|individual|user|driver|animal|house"
+_PARTS = "lesion|study|exam|case|series|scan|slide|video|clip|sequence|session"
+_SOURCES = f"{_SUBJECTS}|{_PARTS}"
+_NAMED = r"[\W_]?(instance)?[\W_]?(u?id|name|code)"
+_NUMBERED = rf"({_NAMED}|[\W_]?(no|nr|num|number))"
+PART_ID = re.compile(rf"(?i)(.*[\W_])?({_PARTS}){_NAMED}")
 # From the surest kind of name down, each with the fewest values that such a column must hold.
+# A part's number may only count within its subject, as scan_number does.
 GROUP_NAMES = [
-    (re.compile(rf"(?i)(.*[\W_])?({_SOURCES}){_NUMBERED}|patient|subject|pid"), 3),
-    (re.compile(rf"(?i)({_SOURCES})|(group|site)({_NUMBERED})?"), 5),
+    (re.compile(rf"(?i)(.*[\W_])?({_SUBJECTS}){_NUMBERED}|patient|subject|pid"), 3),
+    (PART_ID, 3),
+    (re.compile(rf"(?i)({_SOURCES})|(group|site){_NUMBERED}?"), 5),
+    (re.compile(rf"(?i)(.*[\W_])?({_PARTS}){_NUMBERED}"), 5),
     (re.compile(r".+([\W_](?i:u?id)|[a-z]U?I[dD])"), 20),
 ]
 GROUP_IN_ID = re.compile(rf"(?i)(?<![a-z])({_SOURCES})[_-]?\d+(?=[\W_])")
@@ -42,8 +47,7 @@ class Link:
 
 def group_key(cell: str) -> str:
     """The same for P17 and p17, and for 17, 017 and 17.0."""
-    key = canonical(cell.strip())
-    return (key.lstrip("0") or "0") if key.isdigit() else key
+    return without_padding(canonical(cell.strip()))
 
 
 def placeholders(cells: Sequence[str], by_size: bool = True) -> list[str]:
@@ -98,7 +102,7 @@ def likely_groups(sheet: Sheet, columns: Iterable[str], unsure: bool = True) -> 
         cells = sheet.text(column)
         sizes = np.bincount(encode(group_names(cells, unknown := placeholders(cells))))
         named = len(set(cells)) - len(unknown)
-        even = kind == 0 or 3 * sizes.max() <= len(cells)  # or else it is a category
+        even = kind < 2 or 3 * sizes.max() <= len(cells)  # or else it is a category
         if sizes.max() > 1 and named >= kinds[kind][1] and even:
             ranks[column] = (kind, len(sizes))
     return sorted(ranks, key=ranks.__getitem__)
@@ -124,6 +128,26 @@ def _holds_classes_whole(groups: Array, classes: Array) -> bool:
 def column_link(name: str, rows: Array, cells: Sequence[str]) -> Link:
     codes = encode(group_names(cells, placeholders(cells)))
     return Link(f"rows with the same {name!r}", rows, codes)
+
+
+def part_links(metadata: Metadata, ids: Sequence[str], group: str) -> list[Link]:
+    """Where the `group` is unknown, a column of its parts still tells which rows belong together,
+    as lesion_id does for patients."""
+    names = {name for sheet in metadata.every for name in sheet.columns if name != metadata.id}
+    parts = [name for name in names if PART_ID.fullmatch(name) and name.lower() != group.lower()]
+    if not parts:
+        return []
+    owners, images = metadata.images_of(ids)
+    cells = metadata.column(group, owners, images).text(group)
+    if (known := ~np.isin(cells, placeholders(cells))).all():
+        return []
+    links, groups = [], encode(respelt(cells, group_key))
+    for part in filter(parts.__contains__, metadata.columns_for(ids)):
+        link = column_link(part, encode(owners), metadata.column(part, owners, images).text(part))
+        pairs = set(zip(link.codes[known], groups[known], strict=True))
+        if len(pairs) <= 1.05 * len(set(link.codes[known])):  # nearly every part is one group's
+            links.append(link)
+    return links
 
 
 def id_links(truth: Truth) -> list[Link]:

@@ -137,7 +137,7 @@ def test_a_recipe_in_a_read_only_folder_keeps_its_folds_in_the_work_folder(tmp_p
     save(tmp_path, 60)
     beside = read(tmp_path).fold_file
     monkeypatch.setattr(os, "access", lambda path, mode: path != tmp_path)
-    work = tmp_path / "work"
+    (work := tmp_path / "work").mkdir()
     assert read(tmp_path, workdir=work).fold_file == beside
     save(tmp_path)
     read(tmp_path, workdir=work)
@@ -201,3 +201,30 @@ def test_a_feature_that_was_constant_has_no_effect(usual, other):
 def test_a_huge_feature_is_refused():
     with pytest.raises(OutfoldError, match="row 2, column 'x': '1e45' is too large"):
         Feature.fit(column("1", "2"), "x")(column("1", "1e45"))
+
+
+def test_categories_match_across_word_breaks_and_spellings_of_a_gap():
+    feature = Feature.fit(column("left arm", "", "A+", "A-"), "x")
+    assert (feature(column("Left_Arm", "NA", "a+", "a-")) == np.tile(np.eye(4), (30, 1))).all()
+
+
+def test_many_categories_are_checked_too():
+    feature = Feature.fit(column(*(f"site {n}" for n in range(40))), "x")
+    feature(column("site 39", "site 7", "site 41"))
+    with pytest.raises(OutfoldError, match="where the training rows have"):
+        feature(column("s39", "s7"))
+
+
+def test_a_column_that_begins_with_gaps_holds_numbers():
+    sheet = Sheet.of("train.csv", pl.DataFrame({"x": [""] * 300 + list(map(str, range(50)))}))
+    assert sheet.is_numeric("x") and not Feature.fit(sheet, "x").categories
+
+
+def test_lesions_stay_whole_where_their_patient_is_unknown(tmp_path):
+    lesions = np.arange(ROWS) // 3
+    patients = [f"p{n // 2}" if n < 30 else "" for n in lesions]
+    save(tmp_path, patient_id=patients, lesion_id=lesions, scan_id=np.arange(ROWS) % 6)
+    recipes = (read(tmp_path), read(tmp_path, group="patient_id", ungrouped=[""]))
+    for folds in (by_command(tmp_path), *(folds_in(data.fold_file) for data in recipes)):
+        assert split_count(folds, lesions) == split_count(folds[:90], lesions[:90] // 2) == 0
+        assert len(set(folds[90:])) > 1
