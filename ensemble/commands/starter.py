@@ -154,6 +154,7 @@ class Starter:
             unknown=self.unknown,
             other=[self.group] if self.group else [],
             several_rows=bool(self.images),
+            in_order=self.order == "train",
         )
 
     @cached_property

@@ -8,6 +8,7 @@ from itertools import repeat
 import numpy as np
 
 from oof.arrays import Array
+from oof.spelling import without_padding
 
 EXTENSIONS = {
     *("jpg", "jpeg", "jpe", "jfif", "jp2", "j2k", "png", "tif", "tiff", "bmp", "gif", "webp"),
@@ -17,6 +18,7 @@ IMAGE_EXTENSION = re.compile(rf"\.({'|'.join(sorted(EXTENSIONS))})$", re.IGNOREC
 ID_NAME = re.compile(r"(^|_)(ids?|names?|files?|filenames?)$|(?-i:(?<=[a-z])I[dD])$", re.IGNORECASE)
 MISSING = ("", "na", "nan", "null", "none", "n/a")
 NUMBER = re.compile(r"-?\d+(\.\d+)?")
+PADDED_NUMBER = re.compile(r"\n(0\d+|\d+\.0+)\n")
 
 
 def natural_order(names: Iterable[str]) -> list[str]:
@@ -28,18 +30,24 @@ def natural_order(names: Iterable[str]) -> list[str]:
 
 
 def locate(ids: Sequence[str], among: Sequence[str]) -> Array:
-    """Each id's position in `among`, or -1. One side may add folders or an image extension."""
+    """Each id's position in `among`, or -1. As long as the ids stay distinct, one side may add
+    folders or an image extension, or write 007 or 7.0 for 7."""
     if ids == among:
         return np.arange(len(ids))
     found = _positions(ids, among)
-    if (found >= 0).all() or ((found >= 0).any() and "".join([*ids, *among]).isascii()):
+    if (found >= 0).all():
+        return found
+    text = "\n".join(["", *ids, *among, ""])
+    if (found >= 0).any() and text.isascii() and not PADDED_NUMBER.search(text):
         return found
     sides = [list(map(plain_path, side)) for side in (ids, among)]
     if (found < 0).all():
         depth = 1 + min((id_.count("/") for side in sides for id_ in side), default=0)
         sides = [[_tail(IMAGE_EXTENSION.sub("", id_), depth) for id_ in side] for side in sides]
-    distinct = len(set(sides[0])) == len(set(ids)) and len(set(sides[1])) == len(set(among))
-    return _positions(*sides) if distinct else found
+    for plain in ([list(map(without_padding, side)) for side in sides], sides):
+        if len(set(plain[0])) == len(set(ids)) and len(set(plain[1])) == len(set(among)):
+            return _positions(*plain)
+    return found
 
 
 def plain_path(name: str) -> str:

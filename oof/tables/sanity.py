@@ -1,15 +1,17 @@
-"""Signs that an OOF table is not what it claims: the truth itself, or out of order."""
+"""Signs that a table is not what it claims: the truth itself, out of order, or the other side."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from oof.arrays import Array
+from oof.data.names import locate
 from oof.errors import OutfoldError, some
+from oof.tables.table import Predictions
 
 CHANCE, SURE = 3, 5  # standard errors
 PROBED_LABELS = 50  # the commonest are compared with every column, so that the cost stays linear
-FEWEST_POSITIVES = 10
+FEWEST_POSITIVES = FEWEST_VALUES = 10
 REMEDY = "if it is right, set `check_oof = false`"
 
 
@@ -40,13 +42,28 @@ def refuse_truth(source: str, values: Array, y: Array, labels: Sequence[str]) ->
         )
 
 
+def refuse_oof_as_test(oof: Predictions, test: Predictions, test_ids: Sequence[str]) -> None:
+    """Where the training rows and the test rows are both numbered from 0, either file has every
+    test id."""
+    if test_ids[0] not in oof.ids or (at := locate(test_ids, oof.ids)).min() < 0:
+        return
+    values = test.at(test_ids)
+    if np.allclose(values, oof.values[at]) and len(np.unique(values)) >= FEWEST_VALUES:
+        raise OutfoldError(
+            f"{test.source}: it holds the OOF predictions of the training rows with the same ids; "
+            "name the test predictions, or if those are the test rows, set `check_test = false`"
+        )
+
+
 def at_chance(values: Array, y: Array) -> bool:
     return _overall_fit(unit_columns(_logits(values)), unit_columns(y)) < CHANCE
 
 
-def refuse_other_class(source: str, values: Array, y: Array, classes: Sequence[str]) -> None:
-    """For a binary target, whose `classes` are no and yes."""
-    if _overall_fit(unit_columns(_logits(values)), unit_columns(y)) < -SURE:
+def refuse_other_class(
+    source: str, values: Array, y: Array, classes: Sequence[str], margin: float = SURE
+) -> None:
+    """For a binary target, whose `classes` are no and yes. `margin` is in standard errors."""
+    if _overall_fit(unit_columns(_logits(values)), unit_columns(y)) < -margin:
         raise ColumnOrderError(
             f"{source}: it is read as the probability of {classes[1]!r}, but fits {classes[0]!r}; "
             f'set the table\'s `labels = ["{classes[0]}"]`, or {REMEDY}',

@@ -273,3 +273,53 @@ def test_a_hard_label_that_a_related_column_predicts_better_is_no_wrong_order(tm
     assert reader_of(tmp_path, "multilabel", labels, y, z).read().labels == labels
     with pytest.raises(OutfoldError, match="another order"):
         reader_of(tmp_path, "multilabel", labels, y, z[:, [0, 1, 2, 4, 3, 5]]).read()
+
+
+P = np.random.default_rng(0).uniform(0.01, 0.99, 400)
+MARKS = (np.random.default_rng(1).random(400) < P).astype(np.float32)[:, None]
+NUMBERS = list(map(str, range(400)))
+YES_OR_NO = Truth(NUMBERS, ("target",), MARKS, TARGETS["binary"], ("0", "1"))
+AGES = Truth(NUMBERS, ("age",), 100 * P[:, None] + 5 * MARKS, TARGETS["regression"])
+RARE = np.r_[np.zeros(300), P[300:].round(2)]
+
+
+def read_side(tmp_path, side, truth, columns):
+    pd.DataFrame({"id": NUMBERS, **columns}).to_csv(tmp_path / "t.csv", index=False)
+    keys = {"check_oof": False} if side == "oof" else {"weight": 0.5}
+    settings = ImportedTable(**{side: tmp_path / "t.csv"}, **keys)
+    return getattr(TableReader(settings, truth, "id").read(), side).values
+
+
+@pytest.mark.parametrize(
+    ("side", "truth", "columns", "expected"),
+    [
+        ("oof", YES_OR_NO, {"target": MARKS[:, 0], "pred": RARE}, RARE),
+        ("test", YES_OR_NO, {"target": RARE, "brightness": P}, RARE),
+        ("oof", AGES, {"pred": (100 * P).round(), "brightness": P[::-1]}, (100 * P).round()),
+        ("test", YES_OR_NO, {"fold0": P, "fold1": RARE, "pred_std": P / 9}, (P + RARE) / 2),
+        ("test", YES_OR_NO, {"mean": P, "pred_std": P / 9}, P),
+        ("test", AGES, {"age": 0, "pred_0": P, "pred_1": 3 * P}, 2 * P),
+    ],
+)
+def test_the_predictions_are_told_from_other_columns(tmp_path, side, truth, columns, expected):
+    np.testing.assert_allclose(read_side(tmp_path, side, truth, columns)[:, 0], expected, 1e-6)
+
+
+@pytest.mark.parametrize("names", [("blue_jay", "Fish-Crow"), ("f0", "f1")])
+def test_class_columns_in_other_spellings(tmp_path, names):
+    birds = Truth(
+        NUMBERS, ("Blue Jay", "Fish Crow"), np.c_[MARKS, 1 - MARKS], TARGETS["multiclass"]
+    )
+    found = read_side(tmp_path, "test", birds, {names[1]: 1 - P, names[0]: P})
+    np.testing.assert_allclose(found, np.c_[P, 1 - P], 1e-6)
+
+
+def test_the_oof_file_is_no_test_file(tmp_path):
+    pd.DataFrame({"id": NUMBERS, "pred": P}).to_csv(file := tmp_path / "o.csv", index=False)
+    with pytest.raises(OutfoldError, match="it holds the OOF predictions"):
+        TableReader(ImportedTable(oof=file, test=file), YES_OR_NO, "id", NUMBERS[:100]).read()
+
+
+def test_ids_that_were_read_as_numbers_match_while_they_stay_distinct():
+    assert locate(["100", "7", "8.0", "9"], ["007", "008", "100"]).tolist() == [2, 0, 1, -1]
+    assert locate(["7", "07"], ["007", "7"]).tolist() == [1, -1]

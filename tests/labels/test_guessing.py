@@ -135,6 +135,8 @@ def test_the_target_is_the_column_that_the_other_files_point_to(guess):
         (["cat", "dog"], {"sample": sheet(cat=0.5)}, "cat"),
         (["cat", "dog"], {"tables": [sheet(pred=cycle([0.8, 0.3]))]}, "cat"),
         (["cancer", "normal"], {"tables": [sheet(pred=cycle([0.2, 0.7]))]}, "normal"),
+        (["cancer", "normal"], {"tables": [sheet(cancer=0.3, normal=0.7)]}, "cancer"),
+        (["cat", "dog"], {"tables": [sheet(id="", p=cycle([0.8, 0.3]))], "in_order": True}, "cat"),
     ],
 )
 def test_the_positive_class(guess, cells, evidence, positive):
@@ -151,6 +153,8 @@ def test_the_positive_class(guess, cells, evidence, positive):
             "PatientID",
         ),
         ({"site_id": cycle([1, 2]), "lesion_id": np.arange(ROWS) // 2}, "lesion_id"),
+        ({"patient_id": np.arange(ROWS) // 6, "scan_id": cycle(range(6))}, "patient_id"),
+        ({"study_id": np.arange(ROWS) // 6, "series_number": cycle(range(6))}, "study_id"),
         ({"product_id": np.arange(ROWS) // 4}, "product_id"),
         ({"patient": np.arange(ROWS)}, None),
         ({"Group": FLAG, "person": OTHER_FLAG}, None),

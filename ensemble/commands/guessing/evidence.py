@@ -45,7 +45,7 @@ class PredictionFile:
     @cached_property
     def fractional(self) -> list[str]:
         """The columns that hold numbers which are not whole."""
-        values = self.sheet.head().parse(self.columns)
+        values = self.sheet.first_numbers(self.columns)
         found = (np.isfinite(values) & (values != np.round(values))).any(axis=0)
         return [column for column, has in zip(self.columns, found, strict=True) if has]
 
@@ -68,6 +68,7 @@ class Evidence:
     submission: PredictionFile | None = None
     tables: Sequence[PredictionFile] = ()
     test_rows: Sheet | None = None  # the test ids with their metadata, and so without the target
+    in_order: bool = False  # whether tables without ids follow the labels file
 
     @property
     def answer(self) -> PredictionFile | None:

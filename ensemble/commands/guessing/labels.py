@@ -74,18 +74,19 @@ def guess_labels(
     other: Sequence[str] = (),
     several_rows: bool = False,
     votes: str | int | None = None,
+    in_order: bool = False,
 ) -> Guess:
     """Guess whatever is not given, and log what was taken.
 
     `sample`, `submission`, the OOF `tables` and `test_rows` (the test ids with their metadata)
     are evidence. `other` names columns that are not the target. With `several_rows`, an id may
-    have a row for each of its images.
+    have a row for each of its images. With `in_order`, tables without ids follow the labels file.
     """
     shown = [
         PredictionFile.of(sheet, id_column) if sheet else None for sheet in (sample, submission)
     ]
     outputs = [PredictionFile.of(sheet, id_column) for sheet in tables]
-    evidence = Evidence(metric, shown[0], shown[1], outputs, test_rows)
+    evidence = Evidence(metric, shown[0], shown[1], outputs, test_rows, in_order)
     labels = _open(path, id_column, target, other, evidence)
     whole = labels.sheet
     if several_rows:
@@ -148,11 +149,13 @@ def _no_and_yes(labels: Labels, evidence: Evidence) -> tuple[str, ...]:
         if sum(named) == 1:
             return classes if named[1] else classes[::-1]
         if len(output.fractional) == 1 and any(output is table for table in evidence.tables):
-            at = locate(output.sheet.text(output.id), labels.sheet.text(labels.id))
+            ids = output.sheet.text(output.id)
+            by_position = evidence.in_order and not any(ids) and len(ids) == len(cells)
+            at = np.arange(len(ids)) if by_position else locate(ids, labels.sheet.text(labels.id))
             is_last = np.array(cells)[at[at >= 0]] == classes[1]
             values = np.nan_to_num(output.sheet.parse(output.fractional)[at >= 0, 0])
             if is_last.any() and not is_last.all():
                 rises = values[is_last].mean() >= values[~is_last].mean()
                 return classes if rises else classes[::-1]
     negative = [bool(NEGATIVE.fullmatch(name)) for name in classes]
-    return classes[::-1] if negative == [False, True] and not evidence.tables else classes
+    return classes[::-1] if negative == [False, True] else classes

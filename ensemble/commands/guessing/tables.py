@@ -12,7 +12,7 @@ import polars as pl
 
 from oof.data.arrays import is_array_file, load_arrays
 from oof.data.files import expand, read_sheets
-from oof.data.sheet import Sheet
+from oof.data.sheet import HEAD_ROWS, Sheet
 from oof.errors import OutfoldError, some
 from oof.targets.labels import guess_id
 
@@ -34,13 +34,15 @@ class TableFiles:
         return list(filter(_lacks_ids, self.oof[:1] + self.test[:1]))
 
     def example(self, id_column: str | None) -> Sheet:
-        """The first OOF file, to guess from. Of arrays, only the predictions' shape tells."""
+        """The first OOF file, to guess from. An array's ids are left blank."""
         if not is_array_file(file := self.oof[0]):
             sheet = read_sheets(file, id_column, fractions=True)[0]
             return _with_blank_ids(file, sheet.frame) if _lacks_ids(file) else sheet
-        fractions = [each for each in load_arrays(file).values() if each.dtype.kind == "f"]
+        fractions = [a for a in load_arrays(file).values() if a.dtype.kind == "f" and a.ndim]
         values = max(fractions, key=lambda each: each.size, default=None)
-        head = np.zeros((1, 0)) if values is None else values[:200].astype(float)
+        if values is None or not values.size:
+            values = np.zeros((1, 0))
+        head = values[: len(values) if values.size == len(values) else HEAD_ROWS].astype(float)
         return _with_blank_ids(file, pl.DataFrame(head.reshape(len(head), -1), orient="row"))
 
 

@@ -11,10 +11,12 @@ from oof.data.fold_column import fold_column
 from oof.data.names import pick
 from oof.data.sheet import UNNAMED, Sheet
 from oof.errors import OutfoldError, some
+from oof.spelling import loose
 
 PROBED_NAMES = 30  # a family is looked for around this many of the names
 # All that may stand beside a class in the name of its column, as in prob_fake.
 AROUND_CLASS = re.compile(r"[\W_]*(p|is|class|oof|(pred|prob|logit|score)[a-z]*)?[\W_]*")
+SPREAD = re.compile(r"(?i)(?<![a-z])(std|stde?v|stddev|sd|var|variance|uncertainty)(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Match:
 
 def families(names: Sequence[str], columns: Sequence[str]) -> list[Match]:
     """Each set of columns that spells the names with one prefix and suffix, such as pred_NAME."""
-    exact, folded = set(columns), {column.casefold(): column for column in columns}
+    exact, folded = set(columns), {loose(column): column for column in columns}
     affixes = {}
     for name in names[:PROBED_NAMES]:
         for column in [column for column in columns if name.lower() in column.lower()]:
@@ -40,7 +42,7 @@ def families(names: Sequence[str], columns: Sequence[str]) -> list[Match]:
     for prefix, suffix in (affixes | {("", ""): ("", "")}).values():
         spelt = {name: prefix + name + suffix for name in names}
         taken = exact & set(spelt.values())
-        found = {n: c if c in taken else folded.get(c.casefold()) for n, c in spelt.items()}
+        found = {n: c if c in taken else folded.get(loose(c)) for n, c in spelt.items()}
         kept = {n: c for n, c in found.items() if c and (c == spelt[n] or c not in taken)}
         if kept:
             matches.append(Match(tuple(kept), tuple(kept.values()), f"{prefix} {suffix}".strip()))
@@ -72,6 +74,13 @@ def spellings(labels: Sequence[str], classes: Sequence[str], columns: Sequence[s
         named = [c for c in columns if c not in used and (PREDICTION_NAME.search(c) or c == "0")]
         found += [Match(tuple(labels), (column,), column) for column in named]
     return found
+
+
+def without_spreads(columns: Sequence[str], names: Sequence[str]) -> list[str]:
+    """A column such as pred_std tells of the predictions and holds none, unless the labels or
+    classes have such `names`."""
+    named_so = any(map(SPREAD.search, names))
+    return [column for column in columns if named_so or not SPREAD.search(column)]
 
 
 def _run(match: Match, columns: Sequence[str]) -> int:
@@ -120,22 +129,27 @@ def _guessed(
 ) -> Match:
     skipped = (id_column, fold_column(sheet))
     columns = [c for c in sheet.columns if c not in skipped and not c.startswith(UNNAMED)]
-    head = sheet.head().parse(columns) if columns else np.zeros((0, 0))
+    columns = without_spreads(columns, [*labels, *classes]) or columns
+    head = sheet.first_numbers(columns) if columns else np.zeros((0, 0))
     fractional = np.isfinite(head) & (head != np.round(head))
     soft = set(pick(columns, np.flatnonzero(fractional.any(axis=0))))
     numeric = set(pick(columns, np.flatnonzero(np.isfinite(head).any(axis=0))))
 
     # Two fractions are what a smoothed truth holds.
-    varied = soft & {
-        c for c, cells in zip(columns, head.T, strict=True) if len(set(cells[:50])) > 2
-    }
+    between = (head > np.fmin.reduce(head, initial=np.inf)) & (
+        head < np.fmax.reduce(head, initial=-np.inf)
+    )
+    varied = soft & set(pick(columns, np.flatnonzero(between.any(axis=0))))
 
     found = spellings(labels, classes, columns)
     if len(labels) == 1 and not any((varied or soft) & set(match.columns) for match in found):
         # A small batch may hold no fraction, and must be read as a large one is.
         lone = numeric if whole_numbers and len(numeric) == 1 and not found else set()
         unnamed = sorted(varied or soft or lone)
-        found += [Match(tuple(labels), (column,), column) for column in unnamed]
+        # A regression's predictions may be whole numbers, beside metadata that is not.
+        rounded = (m for m in found if PREDICTION_NAME.search(m.affix) and m.columns[0] in numeric)
+        if classes or not any(rounded):
+            found += [Match(tuple(labels), (column,), column) for column in unnamed]
     usable = [match for match in found if soft & set(match.columns)]
     if whole_numbers:
         usable = usable or [match for match in found if numeric & set(match.columns)]

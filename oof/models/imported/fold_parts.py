@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from oof.data.arrays import ArraySheet
+from oof.data.arrays import PREDICTION_NAME, ArraySheet
 from oof.data.fold_column import fold_column
 from oof.data.names import encode
 from oof.data.sheet import Sheet
-from oof.models.imported.columns import spellings
+from oof.models.imported.columns import spellings, without_spreads
 
 FOLD_MARK = re.compile(r"[-_. ]?(?:k?fold|(?<![a-z])f)[-_ ]?(\d+)", re.IGNORECASE)
 NUMBER_MARK = re.compile(r"[-_. ]?(\d+)$")
@@ -45,12 +45,16 @@ def fold_columns(
     if numbered:  # two such columns may be a binary target's classes
         parts = _by_mark(columns, NUMBER_MARK)
         parts = parts if len(parts) > max(len(classes), 1) else []
-    if not parts:
+    if not parts or (len(labels) > 1 and not spellings(labels, classes, list(parts[0]))):
         return []
     marked = {id_column, *(column for part in parts for column in part.values())}
     rest = [column for column in sheet.columns if column not in marked]
-    # The user's own average wins, but not the sample's placeholder.
-    others = [column for column in rest if numbered or sheet.cells(column).n_unique() > 2]
+    # The user's own average wins. The sample's placeholder does only over columns such as dim_1.
+    unsure = numbered and not any(
+        name in labels or PREDICTION_NAME.search(name) for name in parts[0]
+    )
+    others = [column for column in rest if unsure or sheet.cells(column).n_unique() > 2]
+    others = without_spreads(others, [*labels, *classes])
     return [{column: column for column in rest}] if spellings(labels, classes, others) else parts
 
 

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 
+from oof.data.names import locate
 from oof.errors import OutfoldError
 from oof.models.imported.reader import TableReader
 from oof.models.imported.settings import ImportedSettings
-from oof.tables.sanity import ColumnOrderError
+from oof.tables.sanity import ColumnOrderError, refuse_other_class
 from oof.targets import Truth
+
+LIKELY = 2  # standard errors; a guess that is written down needs less evidence than a stop
 
 
 def guessed_keys(
@@ -18,7 +21,9 @@ def guessed_keys(
     """
     reader = TableReader(table, listed, id_column, sample_ids, sample_ids)
     try:
-        reader.read()
+        if (oof := reader.read().oof) and listed.classes:
+            y = listed.y[locate(oof.ids, listed.ids)]
+            refuse_other_class(oof.source, oof.values, y, listed.classes, LIKELY)
     except ColumnOrderError as error:
         if error.labels and not table.labels:
             ordered = table.model_copy(update={"labels": tuple(error.labels)})

@@ -27,7 +27,13 @@ from oof.models.imported.scales import ENOUGH_CELLS, read_values
 from oof.models.imported.settings import ImportedSettings, Scale
 from oof.tables import Predictions, Table
 from oof.tables.fold_average import fold_average
-from oof.tables.sanity import at_chance, refuse_other_class, refuse_truth, refuse_wrong_order
+from oof.tables.sanity import (
+    at_chance,
+    refuse_oof_as_test,
+    refuse_other_class,
+    refuse_truth,
+    refuse_wrong_order,
+)
 from oof.tables.summary import sample_of
 from oof.tables.unfilled import unfilled
 from oof.targets import Truth
@@ -57,7 +63,10 @@ class TableReader:
         labels, oof = stated or self.truth.labels, None
         if self.settings.oof:
             labels, oof = self._oof(labels)
-        return Table(labels, oof, self.test(labels) if self.settings.test else None)
+        test = self.test(labels) if self.settings.test else None
+        if oof and test and self.settings.check_test:
+            refuse_oof_as_test(oof, test, self.test_ids or test.ids)
+        return Table(labels, oof, test)
 
     def test(self, labels: tuple[str, ...], sheets: list[Sheet] | None = None) -> Predictions:
         """Files, columns or folds that predict the same id are averaged."""
