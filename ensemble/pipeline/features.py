@@ -1,19 +1,19 @@
 """The metadata columns that base models and stackers learn from, and the checks on them."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from ensemble.pipeline.job_data import StackFeatures
 from ensemble.pipeline.recipe import Recipe
 from ensemble.pipeline.sources import LabelSource
 from oof.data.fold_column import FOLD_COLUMNS
-from oof.data.metadata import Feature, Metadata, feature_matrix
+from oof.data.metadata import Feature, Metadata, check_features, feature_matrix
 from oof.data.names import encode
 from oof.data.sheet import Sheet
 from oof.errors import OutfoldError
-from oof.models.base import TrainedModel
 from oof.targets.leaks import restated_label
 
 log = logging.getLogger("outfold")
@@ -30,18 +30,18 @@ class FeatureReader:
         """Without the labels file, since test ids may repeat training ids."""
         return replace(self.sources[0].metadata, own=None)
 
-    def for_models(
-        self, models: Mapping[str, TrainedModel], test_ids: list[str]
-    ) -> dict[str, bool]:
-        """The columns that these models read, and whether each holds numbers."""
-        available, test, numeric = self._available(test_ids), self._test_metadata, {}
-        for name, model in models.items():
-            for column in model.columns(()):  # those that the recipe names
-                feature = self._fit(column, f"base.{name}", by_image=True)
-                numeric[column] = not feature.categories
-                if test_ids:
-                    feature.check(test.column(column, *test.images_of(test_ids)))
-        wanted = dict.fromkeys(c for model in models.values() for c in model.columns(available))
+    @cached_property
+    def of_models(self) -> list[Feature]:
+        """The columns that the recipe names for its base models."""
+        named = {c: name for name, model in self.recipe.trained.items() for c in model.columns(())}
+        return [self._fit(column, f"base.{name}", by_image=True) for column, name in named.items()]
+
+    def for_models(self, test_ids: list[str]) -> dict[str, bool]:
+        """All the columns that the base models read, and whether each holds numbers."""
+        check_features(self.of_models, self._test_metadata, test_ids)
+        numeric = {feature.name: not feature.categories for feature in self.of_models}
+        available, models = self._available(test_ids), self.recipe.trained.values()
+        wanted = dict.fromkeys(column for model in models for column in model.columns(available))
         for column in [column for column in wanted if column not in numeric]:
             sheet, label = self._column(column, by_image=True)
             if label:

@@ -40,6 +40,7 @@ class JobData:
     plans: Mapping[str, Plan]  # of every base model, in the recipe's order
     shared: Shared
     features: StackFeatures
+    model_features: list[Feature]  # those that the recipe names for its base models
 
     @property
     def is_predictable(self) -> bool:

@@ -111,6 +111,7 @@ class DataReader:
             plans=plans,
             shared=shared,
             features=features.for_stackers(stacked, shared.truth.ids, predicted),
+            model_features=features.of_models,
         )
 
     def open_labels(self, path: Path, id_column: str | None, target: Sequence[str]) -> Labels:
@@ -244,7 +245,7 @@ class DataReader:
         if not own.image_folders and (overlaps or any(model.needs_images for model in models)):
             raise OutfoldError(f"{self.recipe_path}: this needs the images; set [data] images")
         reads = overlaps or any(model.reads_images for model in models)
-        numeric = features.for_models(self.recipe.trained, test_ids)
+        numeric = features.for_models(test_ids)
 
         train = Samples.of([])
         for source in sources:

@@ -193,6 +193,12 @@ def feature_matrix(features: Sequence[Feature], metadata: Metadata, ids: Sequenc
     return np.hstack([np.zeros((len(ids), 0)), *columns]).astype(np.float32)
 
 
+def check_features(features: Sequence[Feature], metadata: Metadata, ids: Sequence[str]) -> None:
+    """For a base model's features, in which the images of one row may differ."""
+    for feature in features if ids else ():
+        feature.check(metadata.column(feature.name, *metadata.images_of(ids)))
+
+
 def typed_column(sheet: Sheet, name: str, numeric: bool) -> pl.Series:
     """Numbers or text, with null for a gap."""
     if numeric:

@@ -19,6 +19,7 @@ from oof.errors import OutfoldError
 from oof.folds.groups import Link, joined
 from oof.targets.guess import truth_from_array
 from oof.targets.leaks import restated_label
+from outfold import load
 from tests.competition import outfold, refusal
 
 ROWS = 120
@@ -228,3 +229,21 @@ def test_lesions_stay_whole_where_their_patient_is_unknown(tmp_path):
     for folds in (by_command(tmp_path), *(folds_in(data.fold_file) for data in recipes)):
         assert split_count(folds, lesions) == split_count(folds[:90], lesions[:90] // 2) == 0
         assert len(set(folds[90:])) > 1
+
+
+@pytest.mark.slow
+def test_an_export_holds_new_categories_to_those_that_its_estimator_learnt(tmp_path):
+    part = np.where((NOISE > 1) ^ Y, "left arm", "")
+    save(tmp_path, part=part)
+    linear = {"estimator": "sklearn.linear_model:LogisticRegression", "features": "part"}
+    read(tmp_path, {"m": linear}, k=2)
+    outfold("export", tmp_path / "r.toml", "-o", tmp_path / "model", "--jobs", 1, "--from", "m")
+
+    def predict(arm, gap):
+        cells = np.where(part == "", gap, arm)
+        pl.DataFrame({"id": IDS, "part": cells}).write_csv(tmp_path / "new.csv")
+        return load(tmp_path / "model").predict(metadata=tmp_path / "new.csv")
+
+    assert predict("Left_Arm", "NA").equals(predict("left arm", ""))
+    with pytest.raises(OutfoldError, match="where the training rows have 'left arm'"):
+        predict("upper limb", "")

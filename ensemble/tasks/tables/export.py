@@ -12,7 +12,7 @@ from ensemble.export.model import ExportedModel, Paths, images_by_id
 from ensemble.tasks.tables.second_level import Predictor
 from ensemble.tasks.tables.spec import TableSource, TableSpec
 from oof.data.frames import index_of, sheet_of
-from oof.data.metadata import feature_matrix
+from oof.data.metadata import check_features, feature_matrix
 from oof.data.names import encode, natural_order
 from oof.errors import OutfoldError
 from oof.models.imported import ImportedTable
@@ -66,6 +66,8 @@ class TableExport(ExportedModel[TableSpec]):
         values = {name: rows.at(ids) for name, rows in brought.items()}
         extra = feature_matrix(spec.features, about, ids) if self.predictor.needs_features else None
         if self.base.names:
+            read = [each for each in spec.model_features if each.name in self.base.index.numeric]
+            check_features(read, about, ids if check_test else ())
             stages = self.base.table_stages(self._samples(list(dict.fromkeys(ids)), files, about))
             with made_in_scratch(stages) as folders:  # a sample may repeat an id
                 values |= {name: read_vectors(at)[encode(ids)] for name, at in folders.items()}

@@ -261,6 +261,7 @@ class TableJob(Job):
             separator=self.recipe.data.separator,
             sources=sources,
             features=data.features.columns,
+            model_features=data.model_features,
             chosen=self.board().chosen.name,
             alone=self.recipe.stack.choose in self.shared.status,
             decision=self.decision(Decision),

@@ -36,7 +36,8 @@ class TableSpec(ExportSpec):
     classes: tuple[str, ...]
     separator: str | None
     sources: list[TableSource]
-    features: list[Feature]
+    features: list[Feature]  # the stackers'
+    model_features: Sequence[Feature] = ()  # the base models', to check new rows against
     chosen: str
     alone: bool  # a base table that was asked for by name is submitted as it is
     decision: Decision

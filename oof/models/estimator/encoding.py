@@ -9,6 +9,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from oof.arrays import Array
+from oof.data.metadata import category
+from oof.spelling import respelt
 
 MOST_CATEGORIES = 128  # rarer ones share a column
 
@@ -41,12 +43,9 @@ def fit_scaler(x: Array) -> StandardScaler:
 
 
 def _cells(columns: Mapping[str, pl.Series]) -> Array:
-    """Categories are compared without their letter case."""
-    return np.column_stack(
-        [
-            (c.str.to_lowercase().fill_null("") if c.dtype == pl.String else c)
-            .to_numpy()
-            .astype(object)
-            for c in columns.values()
-        ]
-    )
+    def spelt(column: pl.Series) -> Array:
+        if column.dtype != pl.String:
+            return column.to_numpy().astype(object)
+        return np.array(respelt(column.fill_null("").to_list(), category), object)
+
+    return np.column_stack(list(map(spelt, columns.values())))
