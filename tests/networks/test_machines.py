@@ -6,6 +6,7 @@ import shutil
 
 import huggingface_hub
 import pytest
+from huggingface_hub import constants, errors
 
 from oof import devices
 from oof.errors import OutfoldError
@@ -19,8 +20,8 @@ RESNET = Network(network="resnet18")
 @pytest.fixture
 def hub_cache(tmp_path, monkeypatch, local_weights):
     """An offline hub cache. The function returned moves its copy of ResNet-18 to a commit."""
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     repository = tmp_path / "hub/models--timm--resnet18.a1_in1k"
 
     def move_to(commit):
@@ -70,7 +71,7 @@ def test_weights_out_of_reach_fail_only_when_they_are_needed(bench, hub_cache):
 
 def test_a_name_that_the_hub_lacks_is_no_lost_connection(monkeypatch):
     def absent(*_, **__):
-        kind = huggingface_hub.errors.RepositoryNotFoundError
+        kind = errors.RepositoryNotFoundError
         raise kind.__new__(kind)
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", absent)

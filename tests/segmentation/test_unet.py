@@ -216,7 +216,8 @@ def test_a_folds_own_masks_never_reach_its_network(survey):
     del survey.recipe["data"]["test_images"], survey.recipe["data"]["sample_submission"]
     before = trained_here(survey)
     labels = read(survey.data / "train.csv")
-    labels.loc[before.shared.folds == 0, "rle_mask"] = "1 500"
+    own_fold = np.array(before.data.truth.ids)[before.data.plans["net"].folds == 0]
+    labels.loc[labels.iloc[:, 0].isin(own_fold), "rle_mask"] = "1 500"
     labels.to_csv(survey.folder / "changed.csv", index=False)
     after = trained_here(survey, "data.labels='changed.csv'", work="elsewhere")
     assert np.array_equal(fold_masks(before, 0), fold_masks(after, 0))
