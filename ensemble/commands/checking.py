@@ -113,6 +113,9 @@ def _task_to_check(
         return task, task.example_truth(sample.sheet, sample.columns), sample
     guess = guess_labels(labels_path, task=task_name, sample=sample.sheet, several_rows=True)
     if isinstance(guess.task, TableTask):
+        if guess.task.name != "multilabel":  # a gap in the labels is no fault of the submission
+            unknown = (*guess.labels.unknown, "")
+            guess = replace(guess, labels=replace(guess.labels, unknown=unknown))
         sample = with_long_form(sample, guess.truth)
     return guess.task, guess.truth, sample
 

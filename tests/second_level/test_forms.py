@@ -338,7 +338,8 @@ def test_check_passes_what_submit_wrote_where_the_sample_misleads(tmp_path, form
     assert "not a number" in check_file(*files)[0]
 
 
-def test_votes_for_tags_are_scored_as_shares(tmp_path):
+def test_votes_for_tags_are_scored_as_shares(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # `score` looks for modules there
     c, votes = competition_of(tmp_path, "flags"), np.random.default_rng(0).integers(0, 6, (300, 4))
     c.write("train.csv", c.frame(c.ids, votes).assign(voters=5))
     expected = np.square(c.oof["a"][list(LABELS)] - votes / 5).mean(axis=None)
@@ -353,3 +354,31 @@ def test_a_file_of_names_under_a_metric_of_probabilities_is_given_its_own_score(
     right = c.oof["a"][list(LABELS)].to_numpy().argmax(axis=1) == c.y.argmax(axis=1)
     messages = outfold("submit", c.save(), "-o", tmp_path / "out.csv").stderr
     assert f"they score accuracy {right.mean():.4f}" in " ".join(messages.split())
+
+
+@pytest.mark.parametrize(
+    ("form", "metric", "mark"),
+    [("tags", "f2", ";"), ("tags", "f2", ", "), ("ranked", "map:3", ",")],
+)
+def test_lists_are_joined_as_the_samples_are(tmp_path, form, metric, mark):
+    c, out = competition_of(tmp_path, form), tmp_path / "out.csv"
+    c.recipe["data"]["metric"] = metric
+    spaced, score = c.submit().tags, score_file(out, tmp_path / "truth.csv", metric)
+    c.write("sample.csv", wide("tags", value=mark.join(LABELS[:3]))(c.test_ids))
+    assert list(c.submit().tags) == list(spaced.str.replace(" ", mark))
+    assert score_file(out, tmp_path / "truth.csv", metric) == score
+    assert not check_file(sent(out), tmp_path / "sample.csv", tmp_path / "train.csv")
+
+
+def test_check_reads_labels_that_have_gaps(tmp_path):
+    c = competition_of(tmp_path, "numbers")
+    c.write("train.csv", c.frame(c.ids, np.where(c.y > 130, np.nan, c.y)))
+    assert not check_file(*(tmp_path / f"{name}.csv" for name in ("test_a", "sample", "train")))
+
+
+def test_a_function_of_probabilities_scores_a_ranked_file(tmp_path):
+    c = competition_of(tmp_path, "ranked")
+    c.recipe["data"]["metric"] = "map:3"
+    lists, truth = c.submit().tags.str.split(), read(tmp_path / "truth.csv").tags
+    found = score_file(tmp_path / "out.csv", tmp_path / "truth.csv", "top_k_accuracy")
+    assert found == np.mean([name in names[:2] for name, names in zip(truth, lists, strict=True)])

@@ -99,8 +99,12 @@ def _are_tags(cells: set[str], evidence: Evidence) -> bool:
     sets = [frozenset(split_tags(cell, None)) for cell in cells]
     words = frozenset[str]().union(*sets)
     if not (several := [each for each in sets if len(each) > 1]):
-        submitted = evidence.submission.cells - cells if evidence.submission else ()
-        ranked = (evidence.metric or "").startswith("map:")
+        shown = evidence.submission.cells if evidence.submission else set()
+        submitted = shown - cells
+        metric, lengths = evidence.metric or "", {len(cell.split()) for cell in submitted}
+        # Under a user's own metric, lists of one length show that classes are ranked.
+        own = not TASKS["multilabel"].has_metric(metric) and len(lengths) == 1 and 0 not in lengths
+        ranked = metric.startswith("map:") or (own and cells.isdisjoint(shown))
         return not ranked and any(not cell or " " in cell for cell in submitted)
     if any(output.names_all(words) for output in evidence.outputs):
         return True

@@ -1,7 +1,7 @@
 """Which of a submission's columns holds which label. Columns go by name."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Literal, Self
 
@@ -21,6 +21,7 @@ from oof.targets.multilabel import split_tags
 
 NO = -1  # in place of a label's position: one less a binary target's only column
 MOST_EXAMPLES = 1000
+SEPARATORS = (", ", "; ", " | ", ",", ";", "|", " ")
 NEGATION = re.compile(r"(?<![a-z])(no|not|non)(?![a-z])", re.IGNORECASE)
 FLAG_AFFIX = re.compile(r"(is|has|p|class|target|label)?[\W_]*", re.IGNORECASE)
 
@@ -35,6 +36,7 @@ class Form(BaseModel):
     kind: Literal["columns", "cell", "places"]
     positions: dict[str, int] = {}  # of each column's label
     listed: int = 0  # how many classes the sample ranks in a row, if several
+    separator: str | None = None  # between the names in a cell, if the sample shows it
     long: LongForm | None = None
 
     @classmethod
@@ -70,11 +72,13 @@ class Form(BaseModel):
             if len(truth.labels) > 1:
                 raise _not_the_labels(sample, [name], truth)
             return cls(kind="columns", positions={name: 0})
-        lists = [split_tags(cell, separator) for cell in unknown]
+        shown = _separator_in(unknown, known)
+        lists = [split_tags(cell, shown or separator) for cell in unknown]
         classes = [word for words in lists for word in words if canonical(word) in known]
         ranks = truth.target.activation == "softmax" and len(classes) > len(lists)
         longest = max(map(len, lists), default=0)
-        return cls(kind="cell", listed=longest if ranks or metric.startswith("map:") else 0)
+        listed = longest if ranks or metric.startswith("map:") else 0
+        return cls(kind="cell", listed=listed, separator=shown)
 
     def submitted(self, truth: Truth) -> list[int] | None:
         """The labels' positions, where only some of them are submitted."""
@@ -110,6 +114,15 @@ def with_long_form(sample: Sample, truth: Truth) -> Sample:
             f"{some(truth.labels)}; add their column to [data] target"
         )
     return replace(sample, ids=images, long=long)
+
+
+def _separator_in(cells: Sequence[str], known: Collection[str]) -> str | None:
+    """The mark that cuts one of these cells into labels."""
+    for mark in SEPARATORS:
+        pieces = (cell.split(mark) for cell in cells if mark in cell)
+        if any(all(canonical(name) in known for name in names) for names in pieces):
+            return mark
+    return None
 
 
 def _named(columns: Sequence[str], truth: Truth, sample: Sample) -> dict[str, int]:

@@ -95,7 +95,8 @@ class Submitted:
         is_tags = self.truth.target.activation == "sigmoid" and not self.truth.classes
         if self.form.kind == "cell" and (is_tags or self.form.listed):
             known = set(self.truth.labels)
-            mark = self.separator or likely_separator({cell for (cell,) in lists} - known)
+            mark = self.form.separator or self.separator
+            mark = mark or likely_separator({cell for (cell,) in lists} - known)
             lists = [[cell] if cell in known else split_tags(cell, mark) for (cell,) in lists]
         elif self.form.kind == "cell":
             self.cells.filled(self.cells.columns[0])

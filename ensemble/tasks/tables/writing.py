@@ -41,6 +41,7 @@ def submission_columns(
         no = 1 - values[:, 0].astype(np.int8 if decided else float)
         return [no if at == NO else values[:, at] for at in form.positions.values() or [0]]
 
+    separator = form.separator or separator
     is_tags = truth.target.activation == "sigmoid" and not truth.classes
     if form.kind == "cell" and (ranked > 1 or is_tags):
         _require_separable(truth, separator)
