@@ -9,7 +9,7 @@ from pathlib import Path
 from oof import own_code
 from oof.errors import OutfoldError
 
-DATA_FILES = "DATA_FILES"  # the name under which a module lists the files that it reads
+DATA_LIST = "DATA_FILES"  # the name under which a module lists the files that it reads
 
 
 def imported_by(name: str, as_released: bool = False) -> dict[Path, Path]:
@@ -47,7 +47,7 @@ def data_files(name: str) -> dict[str, Path]:
             found = own_code.current().listing(module.parent, pattern)
             # An export has no copy of what lies outside the folder, and may not need it.
             if not found and not is_outside(pattern):
-                raise OutfoldError(f"{module}: {DATA_FILES}: no file {pattern!r} beside it")
+                raise OutfoldError(f"{module}: {DATA_LIST}: no file {pattern!r} beside it")
             for file in found:
                 files[Path(os.path.normpath(below.parent / file)).as_posix()] = module.parent / file
     return files
@@ -62,14 +62,14 @@ def _listed_data(module: Path) -> list[str]:
     for node in _parse(module).body:
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
             target = node.targets[0] if isinstance(node, ast.Assign) else node.target
-            if getattr(target, "id", None) == DATA_FILES:
+            if getattr(target, "id", None) == DATA_LIST:
                 try:
                     listed = ast.literal_eval(node.value)
                     return [listed] if isinstance(listed, str) else list(map(os.fspath, listed))
                 except (ValueError, TypeError) as error:
                     raise OutfoldError(
-                        f"{module}, line {node.lineno}: write {DATA_FILES} as plain text, as in "
-                        f'{DATA_FILES} = ["weights.json", "tables/*.csv"]'
+                        f"{module}, line {node.lineno}: write {DATA_LIST} as plain text, as in "
+                        f'{DATA_LIST} = ["weights.json", "tables/*.csv"]'
                     ) from error
     return []
 
