@@ -15,7 +15,7 @@ from oof.store.outputs import refuse_inputs
 
 def read_recipe(options: Options) -> tuple[Task, Any]:
     """The recipe's task and its checked keys. No data is read."""
-    path, raw = options.recipe, read_toml(options.recipe, options.overrides)
+    path, raw = options.recipe, read_toml(options.recipe, options.overrides, options.text)
     data = raw.get("data")
     if not isinstance(data, dict) or "task" not in data:
         place = "data.task" if isinstance(data, dict) else "data"

@@ -1,7 +1,7 @@
 """What a finished run offers."""
 
 import html
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -78,7 +78,7 @@ class Result:
 
     @property
     def folds(self) -> pd.Series:
-        return pd.Series(self._job.shared.folds, self._ids, name="fold")
+        return pd.Series(self._job.shared.numbered_folds, self._ids, name="fold")
 
     @property
     def _ids(self) -> pd.Index:
@@ -86,8 +86,9 @@ class Result:
 
     def choose(self, candidate: str) -> "Result":
         """The result with this entry of the board as the chosen one, as under `--from`."""
+        options = self._job.options  # its file may have been edited, or saved from another dict
         with progress.shown(self._quiet):
-            job = open_job(self._job.options.choosing(candidate))
+            job = open_job(replace(options.choosing(candidate), text=options.recipe_text))
             actions.update(job)
         return Result(job, self._quiet)
 

@@ -68,7 +68,7 @@ def run(
     if jobs is not None and jobs < 1:
         raise OutfoldError(f"jobs is {jobs}; give 1 or more, or None for one per core")
     path = _saved(recipe) if isinstance(recipe, Mapping) else Path(recipe).expanduser()
-    folder = None if workdir is None else Path(workdir).expanduser()
+    folder = None if workdir is None else Path(workdir).expanduser().absolute()
     # Absolute, since a notebook may change its folder before it uses the result.
     options = Options(path.absolute(), folder, _overrides(set), jobs, scheduler, dry_run)
     with progress.shown(quiet):

@@ -24,6 +24,7 @@ class Options:
     jobs: int | None = None
     scheduler: str | None = None
     dry_run: bool = False
+    text: str | None = None  # the recipe as it was read earlier, to be used in place of the file
 
     def choosing(self, candidate: str) -> Self:
         """With this entry of the board in place of the chosen one."""
@@ -33,7 +34,7 @@ class Options:
     @cached_property
     def recipe_text(self) -> str:
         """As the file was when the job was opened. It may be edited before a submission."""
-        return self.recipe.read_text(encoding="utf-8-sig")
+        return self.text or self.recipe.read_text(encoding="utf-8-sig")
 
 
 class Workspace:

@@ -150,9 +150,9 @@ def model_for(target: str) -> BeforeValidator:
 R = TypeVar("R", bound=Settings)
 
 
-def read_toml(path: Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
+def read_toml(path: Path, overrides: Sequence[str] = (), text: str | None = None) -> dict[str, Any]:
     try:
-        raw = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        raw = tomllib.loads(text or path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError as error:
         raise OutfoldError(f"{path}: no such recipe; `outfold init` writes one") from error
     except UnicodeDecodeError as error:

@@ -26,6 +26,11 @@ class Shared:
     registered: Array | None = None  # the registry's number of each fold, unless split anew
 
     @property
+    def numbered_folds(self) -> Array:
+        """Each row's fold as the fold file numbers it, unless the rows were split anew."""
+        return self.folds if self.registered is None else self.registered[self.folds]
+
+    @property
     def fold_names(self) -> list[str]:
         if self.registered is None:
             return [f"part {number + 1}" for number in range(self.folds.max() + 1)]

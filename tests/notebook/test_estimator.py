@@ -248,3 +248,31 @@ def test_a_stray_column_among_several_labels_is_named():
     y, tables = simulate("multilabel", 100, 3)
     with pytest.raises(OutfoldError, match="the label of 'age'"):
         quick().fit(wide(tables, "{}_{}").assign(age=expit(1)), framed(y))
+
+
+@pytest.mark.parametrize("columns", ["age", pd.Index(["age"]), np.array(["age"])])
+def test_feature_columns_are_one_name_or_any_list_of_them(columns, tmp_path):
+    tables, y = binary()
+    frame = tables.assign(age=np.arange(len(y)) % 50)
+    stack = quick(feature_columns=columns).fit(frame, y)
+    assert list(stack.weights_.index) == ["a", "b"]
+    stack.save(tmp_path / "stack")
+    assert outfold.load(tmp_path / "stack").feature_columns == ["age"]
+
+
+@pytest.mark.parametrize("classes", [["cat", "dog"], [1, 2], ["cat", "dog", "eel"]])
+def test_a_frame_with_one_column_of_classes_is_read_as_that_column(classes):
+    random = np.random.default_rng(0)
+    p = random.dirichlet(np.ones(len(classes)), 200)
+    y = pd.DataFrame({"kind": [random.choice(classes, p=row) for row in p]})
+    framed_y, flat_y = (quick().fit({"a": p}, each) for each in (y, y.kind))
+    assert framed_y.predict({"a": p}).tolist() == flat_y.predict({"a": p}).tolist()
+    assert framed_y.score({"a": p}, y) == flat_y.score({"a": p}, y.kind)
+
+
+def test_a_list_of_series_is_a_table_each_and_a_missing_fold_is_refused():
+    tables, y = binary()
+    listed = quick().fit([tables.a, tables.b], y)
+    np.testing.assert_array_equal(listed.oof_, quick().fit(tables, y).oof_)
+    with pytest.raises(OutfoldError, match="no value in row 1"):
+        quick().fit(tables, y, folds=np.resize([0, np.nan, 1], len(y)))

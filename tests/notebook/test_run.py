@@ -65,3 +65,35 @@ def test_what_a_recipe_cannot_hold_is_named(competition, monkeypatch):
     competition.recipe["base"]["a"]["oof"] = pd.DataFrame()
     with pytest.raises(OutfoldError, match=r"base\.a\.oof: a recipe cannot hold a DataFrame"):
         outfold.run(competition.recipe)
+
+
+def test_a_result_keeps_its_recipe_when_the_file_changes(competition, monkeypatch):
+    c = competition
+    monkeypatch.chdir(c.folder)
+    first = outfold.run(c.recipe, set=QUICK, workdir="work", quiet=True)
+    outfold.run(c.recipe | {"base": {"b": c.recipe["base"]["b"]}}, set=QUICK, quiet=True)
+    monkeypatch.chdir(c.folder.parent)
+    assert first.choose("mean").board["score"]["a"] == first.board["score"]["a"]
+    assert not Path("work").exists()
+
+
+@pytest.mark.parametrize("metric", ["balanced_accuracy", "balanced_logloss"])
+def test_oof_and_test_predictions_are_on_one_scale(metric, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    random = np.random.default_rng(0)
+    p = pd.DataFrame(random.dirichlet([4, 1, 0.5], 300), columns=["x", "y", "z"])
+    labels = pd.Series([random.choice(p.columns, p=row) for row in p.to_numpy()], name="label")
+    labels.to_csv("train.csv", index_label="id")
+    p.to_csv("oof.csv", index_label="id")
+    p.set_axis(p.index + 300).to_csv("test.csv", index_label="id")
+    recipe = {
+        "data": {"task": "multiclass", "labels": "train.csv", "metric": metric},
+        "base": {"a": {"oof": "oof.csv", "test": "test.csv"}},
+        "stack": {"learners": [], "choose": "mean"},
+        "decide": {"rule": "class_shares"},
+    }
+    result = outfold.run(recipe, quiet=True)
+    np.testing.assert_allclose(result.oof.mean(), result.test.mean(), atol=1e-5)
+    stack = outfold.Stacker(metric=metric, learners=[], choose="mean", rule="class_shares")
+    stack.fit({"a": p}, labels)
+    np.testing.assert_allclose(stack.oof_, stack.predict_proba({"a": p}), atol=1e-5)

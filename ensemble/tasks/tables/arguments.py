@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from pydantic import ValidationError
 
 from ensemble.decisions.settings import DecideSettings
@@ -36,6 +37,11 @@ def as_array_like(y: Any) -> Any:
     if y is None:
         raise OutfoldError("Stacker requires y to be passed, but the target y is None")
     return y if hasattr(y, "iloc") or hasattr(y, "columns") else np.asarray(y)
+
+
+def column_names(given: Any) -> list[str]:
+    """From one name, a list or a pandas index."""
+    return [] if given is None else list(map(str, np.atleast_1d(given)))
 
 
 def task_of(metric: Any) -> str | None:
@@ -169,9 +175,10 @@ def read_folds(
     given = np.asarray(rows.aligned("folds", cv))
     if given.ndim != 1:
         raise OutfoldError(f"folds must have one value for each row, not the shape {given.shape}")
-    folds = np.unique(
-        given if given.dtype.kind in "iuf" else given.astype(str), return_inverse=True
-    )[1]
+    if (missing := pd.isna(given)).any():
+        raise OutfoldError(f"folds has no value in row {missing.argmax()}; give each row a fold")
+    sortable = given if given.dtype.kind in "iuf" else given.astype(str)
+    folds = np.unique(sortable, return_inverse=True)[1]
     if cut := split_groups(folds, groups):
         raise OutfoldError(f"folds split {cut}, which leaks; pass groups alone, or other folds")
     return folds

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from ensemble.decisions.fitted import Decision
 from ensemble.decisions.global_threshold import THRESHOLDS, sums_at_thresholds
 from ensemble.report.confusion import confusion
 from ensemble.report.findings import (
@@ -71,7 +70,8 @@ def blend_weights(job: TableJob) -> dict[str, float]:
 
 
 def oof_columns(job: TableJob) -> dict[str, Array]:
-    values = job.decision(Decision).adjust(_chosen(job))  # as the test predictions are
+    spec, p = job.spec(), _chosen(job)
+    values = p if spec.decided else spec.decision.adjust(p)  # as the test predictions are
     return dict(zip(job.shared.truth.labels, values.T, strict=True))
 
 
@@ -147,14 +147,14 @@ def _threshold_curves(job: TableJob, p: Array) -> dict[str, Curve]:
     scores = metric.combine(sums_at_thresholds(y, p, metric, np.zeros(len(y), np.intp), weights)[0])
     shown = (THRESHOLDS > 0.02) & (THRESHOLDS < 0.9)
     curves = {"all labels together": Curve(THRESHOLDS[shown], scores[shown])}
-    on, cuts = p > THRESHOLDS[scores.argmax()], np.linspace(0.02, 0.9, 23)
+    on, tried = p > THRESHOLDS[scores.argmax()], np.linspace(0.02, 0.9, 23)
     hardest = np.argsort(-(on != (y > 0.5)).sum(axis=0), kind="stable")[:MOST_CURVES]
     for label in hardest if len(hardest) > 1 else ():
         moved, along = on.copy(), []
-        for cut in cuts:
-            moved[:, label] = p[:, label] > cut
+        for threshold in tried:
+            moved[:, label] = p[:, label] > threshold
             along.append(metric(y, moved, weights))
-        curves[truth.labels[label]] = Curve(cuts, np.array(along))
+        curves[truth.labels[label]] = Curve(tried, np.array(along))
     return curves
 
 

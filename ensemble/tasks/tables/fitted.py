@@ -35,7 +35,10 @@ class Spelling(BaseModel):
 
     @classmethod
     def of(cls, y: Any, truth: Truth) -> Self:
-        self = cls(flat=np.ndim(y) == 1, probabilistic=truth.target.probabilistic)
+        # A lone column of classes counts as flat, as in scikit-learn. One of 0 and 1 is a label.
+        lone = np.shape(y)[1:] == (1,) and not np.array_equal(np.asarray(y), truth.y)
+        of_classes = lone and (len(truth.labels) > 1 or bool(truth.classes))
+        self = cls(flat=np.ndim(y) == 1 or of_classes, probabilistic=truth.target.probabilistic)
         if self.flat and self.probabilistic:
             distinct = np.unique(np.asarray(y)).tolist()
             spelt = {without_point_zero(str(value)): value for value in distinct}

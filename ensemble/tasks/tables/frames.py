@@ -53,7 +53,8 @@ def as_frame_or_dict(tables: Any) -> Any:
 
     A 3-D array stays one, for `unstacked`. Frames with two levels of columns become dicts.
     """
-    if isinstance(tables, list | tuple) and tables and hasattr(tables[0], "columns"):
+    first = tables[0] if isinstance(tables, list | tuple) and tables else None
+    if hasattr(first, "columns") or hasattr(first, "iloc"):
         tables = dict(zip(numbered_tables(len(tables)), tables, strict=True))
     if getattr(getattr(tables, "columns", None), "nlevels", 1) == 2:
         tables = {str(name): tables[name] for name in tables.columns.unique(0)}

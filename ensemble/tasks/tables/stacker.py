@@ -78,9 +78,9 @@ class Stacker(BaseEstimator):
     candidate_weights_ : Series
         The weights of the candidates that the chosen one mixes.
     oof_ : ndarray
-        The chosen candidate's cross-fitted predictions, shaped as `predict_proba` gives them.
+        The chosen candidate's cross-fitted predictions, shaped and scaled as `predict_proba`'s.
     candidates_ : dict of ndarray
-        Those of every candidate.
+        Those of every candidate, before a decision rule rescales any.
     folds_ : ndarray of shape (rows,)
     labels_ : tuple of str
     classes_ : ndarray of shape (classes,), or (labels, 2) for a matrix `y`
@@ -149,7 +149,7 @@ class Stacker(BaseEstimator):
         """
         learners = arguments.build_learners(self.learners, self.settings, self.seeds, self.rule)
         tables, y = as_frame_or_dict(tables), arguments.as_array_like(y)
-        metadata = self.feature_columns or ()
+        metadata = arguments.column_names(self.feature_columns)
         truth = arguments.read_truth(y, tables, self.task, self.metric, metadata)
         aligner, given = Aligner.fit(tables, y, truth, features, metadata, self.values)
         arguments.refuse_taken_names(given.tables, learners)
@@ -180,7 +180,8 @@ class Stacker(BaseEstimator):
         self.candidates_ = {
             n: spelling.values(p) for n, p in level.candidates(combinations).items()
         }
-        self.oof_, self.folds_ = self.candidates_[self.chosen_], folds
+        adjusted = trial.decision.adjust(level.candidates(combinations)[self.chosen_])
+        self.oof_, self.folds_ = spelling.values(adjusted), folds
         return self
 
     def predict_proba(self, tables: Any, features: Any = None) -> Array:
@@ -205,7 +206,9 @@ class Stacker(BaseEstimator):
         Only an earlier export is replaced, unless `force` is set.
         """
         check_is_fitted(self)
-        self._fitted.save(Path(folder), self.get_params(deep=False), force)
+        parameters = self.get_params(deep=False)
+        parameters["feature_columns"] = self._fitted.aligner.feature_columns or None
+        self._fitted.save(Path(folder), parameters, force)
 
     @classmethod
     def load(cls, folder: Path) -> Self:

@@ -14,9 +14,9 @@ from oof.targets.guess import truth_from_array
 
 
 def search_thresholds(y: Any, p: Any, metric: str = "f2") -> Array:
-    """One cut per label, at which `p > cuts` scores best on these rows.
+    """One threshold per label, at which `p > thresholds` scores best on these rows.
 
-    The score on these same rows flatters the cuts. `Stacker(metric=...)` reports a fair one.
+    The score on these same rows is too good. `Stacker(metric=...)` reports a fair one.
 
     Parameters
     ----------
@@ -29,7 +29,7 @@ def search_thresholds(y: Any, p: Any, metric: str = "f2") -> Array:
 
     Returns
     -------
-    cuts : ndarray of shape (labels,)
+    thresholds : ndarray of shape (labels,)
 
     Examples
     --------
