@@ -9,6 +9,7 @@ from ensemble.decisions.fitted import Rule
 from oof.arrays import Array
 from oof.errors import OutfoldError, suggest
 from oof.metrics import Metric
+from oof.metrics.classes import MapAtK
 from oof.metrics.losses import AbsoluteError, ProperLoss
 from oof.metrics.subset import Subset
 from oof.targets import Target
@@ -63,6 +64,10 @@ class Goal:
             known = {named[rule]: known[named[rule]]}
         if isinstance(self.metric, Subset):
             known = {n: rules.on_columns(self.metric.columns, each) for n, each in known.items()}
+        if isinstance(self._searched, MapAtK):
+            if exclusive:
+                raise OutfoldError(f"[decide] exclusive: {self.name} ranks all labels; remove it")
+            return known
         if exclusive:
             return {name: rules.exclusive(list(exclusive), each) for name, each in known.items()}
         if maybe_exclusive and rule == "auto" and self.metric.decided:
