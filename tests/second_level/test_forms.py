@@ -382,3 +382,9 @@ def test_a_function_of_probabilities_scores_a_ranked_file(tmp_path):
     lists, truth = c.submit().tags.str.split(), read(tmp_path / "truth.csv").tags
     found = score_file(tmp_path / "out.csv", tmp_path / "truth.csv", "top_k_accuracy")
     assert found == np.mean([name in names[:2] for name, names in zip(truth, lists, strict=True)])
+
+
+def test_a_ranked_list_has_no_exclusive_tags(tmp_path):
+    c = competition_of(tmp_path, "tags")
+    c.recipe["data"]["metric"], c.recipe["decide"] = "map:2", {"exclusive": ["road", "tree"]}
+    assert "map:2 ranks all labels" in c.refusal()
