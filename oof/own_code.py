@@ -131,11 +131,18 @@ def _namesake(name: str, found: ModuleSpec) -> ModuleSpec | None:
 
     An installed library wins, so that a script named xgboost.py can still import xgboost.
     """
-    origin, latest = found.origin or "", list(map(str, _current.folders[:1]))
+    places = [found.origin] if found.origin else list(found.submodule_search_locations or [""])
+    origin, latest = places[0], list(map(str, _current.folders[:1]))
     is_installed = "-packages" in origin or name in NEVER_OWN
     own = None if is_installed or not latest else PathFinder.find_spec(name, latest)
-    if not own or not own.origin or origin.startswith(own.origin.removesuffix("__init__.py")):
+    if not own:
         return None
+    if own.origin:
+        return None if origin.startswith(own.origin.removesuffix("__init__.py")) else own
+    folder = Path(latest[0], name)  # it has no __init__.py, and may hold only data
+    if Path(origin).is_relative_to(folder) or not any(folder.rglob("*.py")):
+        return None
+    own.submodule_search_locations = [str(folder), *(() if found.origin else places)]
     return own
 
 

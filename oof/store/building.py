@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from oof.errors import OutfoldError
 from oof.store.atomic import DRAFT, read_json
 from oof.store.keys import checksums, digest_files
 
@@ -36,7 +37,11 @@ class Builder:
                 shutil.rmtree(leftover, ignore_errors=True)
             (draft / MANIFEST).write_text(json.dumps({"title": self.title}))  # for `clean`
             self.make(draft, *self.needs)
-            check()
+            try:
+                check()
+            except OutfoldError:
+                shutil.rmtree(draft)  # or the next attempt would go on from its checkpoint
+                raise
             files = checksums(draft, MANIFEST)
             manifest = {"title": self.title, "inputs": self.input_keys, "files": files}
             (draft / MANIFEST).write_text(json.dumps(manifest, indent=1))

@@ -10,7 +10,8 @@ from ensemble.commands import actions
 from ensemble.commands.opening import open_job
 from ensemble.pipeline.options import Options
 from oof import OutfoldError, plugins
-from tests.competition import Competition
+from oof.store import Stage, Store
+from tests.competition import Competition, refusal
 
 METRIC = "{}\ndef error(y, p):\n    return (abs(y - p) ** POWER).mean()\n"
 READS_A_FILE = """
@@ -128,3 +129,36 @@ def test_a_bad_list_of_data_files_is_refused(tmp_path, line, cause):
     assert (
         cause in with_metric(tmp_path, {"mine.py": METRIC.format(f"{line}\nPOWER = 2")}).refusal()
     )
+
+
+@pytest.mark.parametrize("name", ["mine.py", "tables/power.txt"])
+def test_force_replaces_neither_code_nor_its_data(tmp_path, name):
+    c = with_metric(tmp_path, {"mine.py": METRIC.format(READS_A_FILE), "tables/power.txt": "2"})
+    assert "is an input" in refusal("submit", c.save(), "-o", c.folder / name, "--force")
+
+
+def test_an_import_from_above_the_package_may_fail(tmp_path):
+    tolerant = "try:\n    from ..absent import POWER\nexcept ImportError:\n    POWER = 2"
+    files = {"mine.py": METRIC.format("from lib.power import POWER"), "lib/power.py": tolerant}
+    c = with_metric(tmp_path, files)
+    assert c.board()["a"]["score"] == expected(c, 2)
+
+
+def test_a_refused_result_leaves_no_checkpoint_to_go_on_from(tmp_path):
+    def refuse():
+        raise OutfoldError("a data file changed")
+
+    stage = Stage("models", "fit", 1, {}, lambda out: (out / "checkpoint").touch())
+    with pytest.raises(OutfoldError):
+        Store(tmp_path).builder(stage)(refuse)
+    assert not list(tmp_path.rglob("checkpoint"))
+
+
+@pytest.mark.parametrize("others", [{}, {"lib/__init__.py": ""}])
+def test_the_recipes_plain_folder_wins_over_a_package_of_its_name(tmp_path, monkeypatch, others):
+    mine = {"mine.py": METRIC.format("from lib.power import POWER")}
+    other = with_metric(tmp_path / "other", mine | others | {"lib/power.py": "POWER = 2"})
+    monkeypatch.syspath_prepend(other.folder)
+    assert other.board()["a"]["score"] == expected(other, 2)
+    c = with_metric(tmp_path / "this", mine | {"lib/power.py": "POWER = 3"})
+    assert c.board()["a"]["score"] == expected(c, 3)
