@@ -85,6 +85,11 @@ def own_files(path: str) -> dict[Path, Path]:
     return imported_by(_module_of(path))
 
 
+def input_files(path: str) -> list[Path]:
+    """The user's own modules behind an import path, and the data files that they list."""
+    return [*own_files(path).values(), *data_files(_module_of(path)).values()]
+
+
 def copy_code(path: str, folder: Path) -> None:
     """Copy the user's own modules behind an import path as they ran, with their data files.
 

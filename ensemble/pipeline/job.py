@@ -19,11 +19,13 @@ from ensemble.pipeline.task import Task
 from ensemble.selection.board import Board
 from ensemble.selection.selector import Selector, Trial
 from ensemble.submissions.sample import Sample
+from oof import plugins
 from oof.arrays import Array
 from oof.data.names import locate
 from oof.errors import OutfoldError, some, suggest
 from oof.metrics import Metric, Resampler, Scores
 from oof.metrics.base import rows_of
+from oof.metrics.names import is_custom
 from oof.store import Stage
 
 BOARD, DECISION, HELD_OUT = "board.json", "decision.json", "held_out.npy"
@@ -95,7 +97,13 @@ class Job(ABC):
 
     @property
     def input_paths(self) -> list[Path]:
-        return [self.options.recipe, self.data.fold_file, *self.recipe.paths()]
+        own = (file for path in self.code() for file in plugins.input_files(path))
+        return [self.options.recipe, self.data.fold_file, *self.recipe.paths(), *own]
+
+    def code(self) -> list[str]:
+        """The import paths of the code that the recipe names."""
+        metric = [self.metric_name] if is_custom(self.metric_name) else []
+        return [*metric, *(path for model in self.recipe.trained.values() for path in model.code())]
 
     def check_submittable(self) -> None:
         """Refuse, before any work is done, a recipe that cannot end in a submission."""

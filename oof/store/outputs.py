@@ -3,7 +3,7 @@
 import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from fsspec.utils import glob_translate
@@ -49,7 +49,8 @@ class Output:
             yield draft
             self._check()  # hours may have passed
             if not is_stream(self.path):
-                with self._record.open("a", encoding="utf-8") as record:
+                # In a shared folder the record may be another user's.
+                with suppress(PermissionError), self._record.open("a", encoding="utf-8") as record:
                     record.write(f"{self._entry(draft)}\n")
 
     def _check(self) -> None:
@@ -91,7 +92,10 @@ class Output:
 def recorded_beside(path: Path) -> list[str]:
     """A line with the kind and the checksum of each output that was written to its folder."""
     record = path.resolve().parent / RECORD
-    return record.read_text("utf-8", "replace").splitlines() if record.is_file() else []
+    try:
+        return record.read_text("utf-8", "replace").splitlines()
+    except OSError:
+        return []
 
 
 def refuse_inputs(output: Path, inputs: Iterable[Path]) -> None:

@@ -1,9 +1,11 @@
 import os
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
+from oof.store import Output
 from tests.competition import Competition, outfold, refusal
 
 
@@ -74,3 +76,15 @@ def test_links_and_pipes_stay_what_they_are(job, monkeypatch):
     assert "nothing reads" in refusal("submit", "recipe.toml", "-o", pipe)
     assert pipe.is_fifo()
     assert piped.result() == real.read_bytes() == (job.folder / "out.csv").read_bytes()
+
+
+def test_another_users_record_does_not_stop_an_output(tmp_path, monkeypatch):
+    def open_own(path, *arguments, opened=Path.open, **keywords):
+        if path.name == ".outfold-outputs":
+            raise PermissionError(path)
+        return opened(path, *arguments, **keywords)
+
+    monkeypatch.setattr(Path, "open", open_own)
+    with Output(tmp_path / "out.csv", "submission").writing() as draft:
+        draft.write_text("id")
+    assert (tmp_path / "out.csv").read_text() == "id"
