@@ -1,9 +1,10 @@
 """Kill runs at random moments, and compare what they end with to an unbroken run.
 
-python benchmarks/kills.py [KILLS] [--network NAME] [--jobs N] [--recipe FILE]
+python benchmarks/kills.py [KILLS] [--network NAME] [--jobs N] [--recipe FILE] [--seed N]
 
 By default the job is simulated: a tiny network, a user's module and two stackers, through `export`
-and `submit`. Each run is killed again and again until it gets through.
+and `submit`. Each run is killed again and again until it gets through. Most of the time goes on
+each worker's imports, so it is quickest to share the kills among one-core runs of different seeds.
 """
 
 import argparse
@@ -136,9 +137,9 @@ class Run:
         return set(self.folder.glob(".outfold-draft-*"))
 
 
-def kill_and_resume(recipe, kills, options=()):
+def kill_and_resume(recipe, kills, options=(), seed=0):
     """Returns how many kills hit each kind of victim."""
-    chance, done = random.Random(0), Counter()
+    chance, done = random.Random(seed), Counter()
     with tempfile.TemporaryDirectory() as scratch:
         expected = Run(recipe, scratch, options).result()
         while done.total() < kills:
@@ -160,9 +161,9 @@ if __name__ == "__main__":
     parser.add_argument("--network", default="timm/test_resnet")
     parser.add_argument("--jobs")
     parser.add_argument("--recipe", type=Path)
+    parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         path = given.recipe or write_job(Path(folder), given.network)
-        print(
-            dict(kill_and_resume(path, given.kills, ["--jobs", given.jobs] if given.jobs else []))
-        )
+        options = ["--jobs", given.jobs] if given.jobs else []
+        print(dict(kill_and_resume(path, given.kills, options, given.seed)))
