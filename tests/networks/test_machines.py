@@ -113,3 +113,24 @@ def test_a_lack_of_memory_names_the_batch_size(bench, either, monkeypatch):
     monkeypatch.setattr(engine_for(either["network"]), "new_trainer", full)
     with pytest.raises(OutfoldError, match=r"lower `batch_size` \(now 16\)"):
         bench.fold(**either)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "CUDA error: out of memory",
+        "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`",
+        "DefaultCPUAllocator: can't allocate memory: you tried to allocate 9 bytes",
+    ],
+)
+def test_a_lack_of_memory_is_known_by_its_words_too(words):
+    with pytest.raises(OutfoldError, match="batch_size"), hardware.naming_batch_size("net", 8):
+        raise RuntimeError(words)
+
+
+def test_timms_own_weights_and_the_same_by_name_are_kept_apart(bench, hub_cache):
+    """Only the second have their normalisation stored, which another tag's network needs."""
+    hub_cache("a" * 40)
+    own = Network(network="timm/resnet18.a1_in1k")
+    named = Network(network="timm/resnet18.tv_in1k", weights="timm/resnet18.a1_in1k")
+    assert weights_stage(own, bench.store).key != weights_stage(named, bench.store).key

@@ -1,6 +1,8 @@
 """Each training option does what it says, and weights reach what is learnt."""
 
 from dataclasses import replace
+from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from oof.models.networks.engines import engine_for
 from oof.models.networks.heads import Head
 from oof.models.networks.resizing import read_cropped, read_padded
 from oof.models.networks.spec import BackboneSpec
+from oof.models.networks.training import Training
 
 PLAIN = {"network": "tiny_vgg", "size": 8, "batch_size": 4, "augment": "none"}
 PIXELS = np.random.default_rng(0).integers(0, 256, (8, 8, 8, 3), np.uint8)
@@ -142,3 +145,18 @@ def test_early_layers_take_smaller_steps(bench, engine, request):
         np.abs(a - b).max() for a, b in zip(before, trainer.weights(), strict=True) if a.ndim == 4
     ]
     assert 0 < steps[0] < steps[-1] / 8
+
+
+def test_single_numbers_among_the_weights_are_averaged_too(tmp_path):
+    """Keras gives these as scalars, and its Normalization layer keeps a count as an integer."""
+
+    class Counting(Training):
+        batches, validation_loss = lambda self, epoch: [(None, None)] * 2, None
+
+    steps, trainer = [], Mock(peak_rate=1)
+    trainer.step = lambda *_: steps.append(1) or 0
+    trainer.weights = lambda: [np.float32(len(steps)), np.int64(7)]
+    trainer.save = Path.touch
+    settings = Network(network="tiny_vgg", epochs=1, batch_size=1, ema=0.5)
+    (training := Counting(tmp_path, "net", trainer, settings, None, "ab", "")).run()
+    assert training.average == [2, 7]

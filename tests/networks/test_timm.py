@@ -116,3 +116,17 @@ def test_a_timm_network_never_imports_tensorflow():
         "engines.engine_for('timm/test_vit'); print(*{'keras', 'tensorflow'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
+
+
+def test_features_that_overflow_are_not_kept(bench, random_timm):
+    settings = random_timm("test_resnet") | {"mean": 0, "std": 1e-9, "precision": "float16"}
+    with pytest.raises(OutfoldError, match="not finite; set precision"):
+        bench.fold(**settings | {"epochs": 0})
+    assert not list(bench.store.root.glob("features/*/features.npy"))
+
+
+def test_a_failed_write_of_a_snapshot_is_an_os_error(bench, random_timm, monkeypatch):
+    save = classifier.TimmTrainer.save
+    monkeypatch.setattr(classifier.TimmTrainer, "save", lambda t, path: save(t, path / "no/file"))
+    with pytest.raises(FileNotFoundError):
+        bench.fold(**random_timm("test_resnet") | {"epochs": 1})

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from oof.arrays import Array, start_npy
+from oof.errors import OutfoldError
 from oof.models.networks.batches import mean_over_views, over_views
 from oof.models.networks.engines import Forward, engine_for
 from oof.models.networks.hardware import naming_batch_size
@@ -52,6 +53,11 @@ def write_features(
         run, widths = engine.frozen_backbone(spec, settings.cached_stages)
         stream, own = None, map(pictures.__getitem__, rows)
         for output in over_views(run, own, settings.cached_views, settings.frozen_batch_size):
+            if not np.isfinite(output).all():  # some networks overflow in float16
+                raise OutfoldError(
+                    f"{settings.network}: its features are not finite; set precision = "
+                    '"bfloat16" or "float32", or check `weights`'
+                )
             activations = output[:, sum(widths) :].astype(np.float16)
             to_come = activations.nbytes * (len(pictures) - rows.start)
             if not features and 0 < to_come < DISK_SHARE * shutil.disk_usage(out).free:

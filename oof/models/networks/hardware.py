@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -10,7 +11,10 @@ from oof import devices
 from oof.errors import OutfoldError
 
 log = logging.getLogger("outfold")
-OUT_OF_MEMORY = ("OutOfMemoryError", "ResourceExhaustedError")  # PyTorch's and TensorFlow's
+# PyTorch's and TensorFlow's own errors, and the words of CUDA, cuBLAS, cuDNN and PyTorch on a CPU.
+OUT_OF_MEMORY = re.compile(
+    "OutOfMemoryError|ResourceExhaustedError|out of memory|_ALLOC_FAILED|can't allocate memory"
+)
 
 
 def choose_precision(asked: str, framework: str, gpu: str | None) -> str:
@@ -35,7 +39,7 @@ def naming_batch_size(name: str, batch_size: int) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if type(error).__name__ not in OUT_OF_MEMORY:
+        if not OUT_OF_MEMORY.search(f"{type(error).__name__}: {error}"):
             raise
         raise OutfoldError(
             f"{name}: the device is out of memory; lower `batch_size` (now {batch_size}) or `size`"

@@ -49,7 +49,7 @@ class Training(ABC):
     def run(self) -> list[Record]:
         """Train from where a killed run left off, and return a record of each epoch."""
         settings = self.settings
-        self.average[:] = self.trainer.weights() if settings.ema else []
+        self.average[:] = map(np.array, self.trainer.weights()) if settings.ema else []
         history, patience = self._resume(), settings.patience
         for cycle, epochs in enumerate(split_epochs(settings.epochs, settings.cycles)):
             for epoch in epochs[sum(record["cycle"] == cycle for record in history) :]:
@@ -93,7 +93,7 @@ class Training(ABC):
         """Corrected for its start, as Adam's moments are: untrained weights have no part in it."""
         share = (1 - self.settings.ema**since_last) / (1 - self.settings.ema**done)
         for mean, now in zip(self.average, self.trainer.weights(), strict=True):
-            mean += share * (now - mean)
+            mean += (share * (now - mean)).astype(mean.dtype)  # Keras has counters among them
 
     @contextmanager
     def _averaged(self) -> Iterator[None]:

@@ -34,6 +34,8 @@ def weights_stage(settings: TrainingSettings, store: Store | None = None) -> Sta
         fallback = stated_normalisation(source.with_name(hub.CONFIG)) or fallback
     inputs = {"weights": source, "normalisation": fallback} | ({"whole": True} if whole else {})
     timms_own = whole and settings.weights == "imagenet"
+    if whole and not timms_own:  # these bring their own normalisation
+        inputs["named"] = True
     fetch = partial(_fetch, source=source, normalisation=fallback, whole=whole, timms_own=timms_own)
     by_name = Stage("weights", f"weights for {settings.network}", VERSION, inputs, fetch)
     if isinstance(source, Path) or "/" not in source:
@@ -124,7 +126,7 @@ def _fetch(
 def _copy_backbone(source: Path, target: Path) -> None:
     """Leave the classifier behind: it is nine tenths of VGG."""
     from safetensors import SafetensorError, safe_open
-    from safetensors.numpy import save_file
+    from safetensors.numpy import save
 
     try:
         with safe_open(source, "numpy") as file:
@@ -134,4 +136,4 @@ def _copy_backbone(source: Path, target: Path) -> None:
         raise OutfoldError(
             f"{source}: cannot read these weights ({error}); fetch them again"
         ) from error
-    save_file(tensors, target)
+    target.write_bytes(save(tensors))

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from timm.optim import param_groups_layer_decay
 from torch import Tensor, nn
 
@@ -133,7 +133,8 @@ class TimmTrainer(Trainer):
         self._scaler.load_state_dict({name: type(old)(new) for (name, old), new in scaling})
 
     def save(self, path: Path) -> None:
-        save_file({name: t.detach().contiguous().cpu() for name, t in self._tensors.items()}, path)
+        tensors = {name: t.detach().contiguous().cpu() for name, t in self._tensors.items()}
+        path.write_bytes(save(tensors))  # `save_file` reports a full disk as no OSError
 
     def _stateful(self) -> list[Tensor]:
         moments = (self._optimiser.state[parameter].values() for parameter in self._parameters)

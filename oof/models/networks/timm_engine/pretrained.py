@@ -19,7 +19,9 @@ def load_network(spec: BackboneSpec) -> nn.Module:
     if config.fixed_input_size:
         options["img_size"] = spec.shape[:2]
     if spec.weights:
-        options |= {"pretrained": True, "pretrained_cfg_overlay": {"file": str(spec.weights)}}
+        # Older releases of timm would take a ViT's file for the .npz that it was published as.
+        overlay = {"file": str(spec.weights), "custom_load": False}
+        options |= {"pretrained": True, "pretrained_cfg_overlay": overlay}
     try:
         model = timm.create_model(name, **options)  # type: ignore[arg-type]
     except Exception as error:  # each family of models has its own checks
