@@ -20,7 +20,7 @@ class Task(ABC):
     default_metric: ClassVar[str]
     job: ClassVar[str]  # the import path of the `Job` that runs its recipes
     export: ClassVar[str]  # the import path of the `ExportedModel` that opens its exports
-    findings: ClassVar[str]  # the import path of the function from its `Job` to `Findings`
+    findings: ClassVar[str]  # the module with the functions of the report's `TaskFindings`
     starting_models: ClassVar[dict[str, dict[str, object]]]  # the [base] that `init` writes
 
     @property

@@ -28,7 +28,7 @@ class TaskFindings(Protocol):
 
 
 def findings_of(job: Job) -> TaskFindings:
-    return import_module(job.task.findings.partition(":")[0])
+    return import_module(job.task.findings)
 
 
 @dataclass(frozen=True)

@@ -276,3 +276,16 @@ def test_a_list_of_series_is_a_table_each_and_a_missing_fold_is_refused():
     np.testing.assert_array_equal(listed.oof_, quick().fit(tables, y).oof_)
     with pytest.raises(OutfoldError, match="no value in row 1"):
         quick().fit(tables, y, folds=np.resize([0, np.nan, 1], len(y)))
+
+
+def test_a_loaded_stacker_asks_for_a_metric_that_was_code(tmp_path):
+    def root_error(y, p):
+        return np.abs(y - p).mean() ** 0.5
+
+    tables, y = binary(100)
+    stack = quick(metric=root_error).fit(tables, y)
+    stack.save(tmp_path / "stack")
+    loaded = outfold.load(tmp_path / "stack")
+    with pytest.raises(OutfoldError, match="is code, which is not saved"):
+        loaded.score(tables, y)
+    assert loaded.set_params(metric=root_error).score(tables, y) == stack.score(tables, y)

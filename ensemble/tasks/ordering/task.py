@@ -22,7 +22,7 @@ class OrderingTask(Task):
     default_metric = "spearman"
     job = "ensemble.tasks.ordering.job:OrderingJob"
     export = "ensemble.tasks.ordering.export:OrderingExport"
-    findings = "ensemble.tasks.ordering.findings:findings"
+    findings = "ensemble.tasks.ordering.findings"
     starting_models: ClassVar = {
         "patches": {"pairs": "xgboost"},
         "context": {"pairs": "xgboost", "context": True},

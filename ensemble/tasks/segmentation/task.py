@@ -31,7 +31,7 @@ class SegmentationTask(Task):
     default_metric = "dice"
     job = "ensemble.tasks.segmentation.job:SegmentationJob"
     export = "ensemble.tasks.segmentation.export:MaskExport"
-    findings = "ensemble.tasks.segmentation.findings:findings"
+    findings = "ensemble.tasks.segmentation.findings"
     starting_models: ClassVar = {"resnet": {"network": "resnet18", "size": 128, "tta": "hflip"}}
 
     def metric_names(self) -> Collection[str]:

@@ -114,7 +114,14 @@ class FittedStack:
         if metric is None:
             return float(r2_score(true, self.decision(p), sample_weight=weights))
         truth = replace(self.aligner.truth, y=true, weights=weights)
-        scorer = TABLE_TASKS[self.aligner.task].goal(metric, truth).metric
+        try:
+            scorer = TABLE_TASKS[self.aligner.task].goal(metric, truth).metric
+        except OutfoldError as error:
+            if metric != self.board.metric:
+                raise
+            raise OutfoldError(  # the name served in fit, so it is all that `save` kept
+                f"the metric {metric!r} is code, which is not saved; pass it to set_params(metric=)"
+            ) from error
         predicted = self.decision(p) if scorer.decided else self.decision.adjust(p)
         return float(scorer.merit(true, predicted, truth.cell_weights))
 

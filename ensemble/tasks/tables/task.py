@@ -43,7 +43,7 @@ PROBABILITY_METRICS: dict[str, Metric] = {
 class TableTask(Task):
     job = "ensemble.tasks.tables.job:TableJob"
     export = "ensemble.tasks.tables.export:TableExport"
-    findings = "ensemble.tasks.tables.findings:findings"
+    findings = "ensemble.tasks.tables.findings"
     starting_models: ClassVar = {"resnet": {"network": "resnet18", "size": 128, "tta": "hflip"}}
     metrics: ClassVar[Catalogue]
     plain: ClassVar[Decision]  # used where a submission needs a decision and the metric does not
