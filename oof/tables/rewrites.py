@@ -49,6 +49,13 @@ def plain_mistake(oof: Summary, test: Summary, table: int, target: Target) -> st
         if test.trait(trait)[table] == 1 and max(likeliest, 0.2) ** (rows - 1) < RARE:
             return cause
 
+    if rows >= 50 and (cause := _left_at_default(oof, test, table, target)):
+        return cause
+
+    was, now = (side.trait("total")[table] for side in (oof, test))
+    if abs(was - 1) < 0.03 and now > 1.3:
+        return f"add up to about {now:.2g} in a row, and the OOF values to 1 (was it a sigmoid?)"
+
     was, now = (side.trait("unlike ranks")[table] for side in (oof, test))
     sampling = 0.7 / np.sqrt(rows) * (rows >= FEWEST_ROWS)  # some ranks were not looked at
     if rows >= 50 and now < 0.002 + sampling + 0.6 / rows and was > 0.08:
@@ -70,6 +77,25 @@ def plain_mistake(oof: Summary, test: Summary, table: int, target: Target) -> st
             f"are on another scale, around {middle[label]:.3g} where the OOF values run from "
             f"{before[label, 0]:.3g} to {before[label, -1]:.3g}"
         )
+    return None
+
+
+def _left_at_default(oof: Summary, test: Summary, table: int, target: Target) -> str | None:
+    """A column, or some rows, that still hold what the array or the sample began with."""
+    before, after = oof.quantiles[table, :, INNER], test.quantiles[table]
+    rounding = 10.0 ** -test.trait("digits")[table]
+    constant = np.ptp(after, axis=1) < 1e-20
+    varied = (np.diff(before) > 0).mean(axis=1) > 0.9
+    if (constant & varied & (np.abs(before - after[:, :1]) > rounding).all(axis=1)).any():
+        return "have a column that is the same in every row, as if never filled in"
+
+    share, maxima = test.trait("constant")[table], test.row_maxima[table, INNER]
+    if target.probabilistic and share > 0.1:
+        # Even odds are what a sample holds, and what logits left at zero give.
+        for even in (0.5, 1 / len(after)):
+            usual = np.mean(np.abs(oof.row_maxima[table, INNER] - even) < 0.01)
+            if np.mean(np.abs(maxima - even) < 1e-6) > max(0.1, 8 * usual) and even < 1:
+                return f"are {even:.2g} in {share:.0%} of the rows, as if never filled in"
     return None
 
 
@@ -129,6 +155,10 @@ def _mistaken(oof: Array, test: Array, target: Target) -> Iterator[tuple[str, Ar
         yield "standardised values", (oof - mean) / spread
     if abs(mean) > 3 * spread:
         yield "values less their mean", oof - mean
+        # So far from zero, no real shift would change the level and the spread alike.
+        yield "the OOF values times 2, as in a sum of two predictions", oof * 2
+        yield "the OOF values divided by 2", oof / 2
+        yield "the OOF values negated", -oof
 
 
 def _times_logits(p: Array, factor: float) -> Array:

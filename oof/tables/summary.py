@@ -26,6 +26,7 @@ TRAITS = (
     "inverted",  # that add up as 1 - p does over the classes
     "unlike ranks",  # how far a column's values are from their own ranks, on average
     "digits",  # the decimals to which probabilities were rounded, or that float32 holds
+    "total",  # what the classes of a typical row add up to
 )
 
 
@@ -140,5 +141,6 @@ def _traits(sample: Array, high: Array, target: Target) -> list[float]:
             others = sample.shape[1] - 1
             least, most = np.array([1, np.e]) / (others + np.e)
             traits["inverted"] = np.mean(np.abs(sample.sum(axis=1) - others) < 0.02) * (others > 1)
+            traits["total"] = np.median(sample.sum(axis=1))
         traits["squashed"] = np.mean((low >= 0.99 * least) & (high <= 1.01 * most))
     return [traits.get(name, 0) for name in TRAITS]

@@ -50,6 +50,7 @@ class TableReader:
     scale: Scale | None = None  # of the OOF values, once they are read
     test_scale: Scale | None = None
     named_columns: bool = True  # whether the test files name each column after its label
+    reordered: bool = False  # whether the OOF files name their columns in another order than ours
     remarks: list[tuple[int, str]] = field(default_factory=list)  # each with its logging level
 
     def read(self) -> Table:
@@ -95,6 +96,13 @@ class TableReader:
                     sheet, match, settings.test_values or settings.values, likely, "test_values"
                 )
                 counted = match.numbered or all(map(str.isdigit, match.columns))
+                unnamed = (match.numbered or sheet.numbered) and not given
+                if self.reordered and unnamed and len(match.columns) > 1:
+                    raise OutfoldError(
+                        f"{sheet.path}: its columns have no names, and those of the OOF file are "
+                        f"not in the order {some(classes or labels, 4)}; list the order of these "
+                        "in the table's `labels`"
+                    )
                 self.named_columns &= not counted and not given
                 yield Predictions(str(sheet.path), ids, values)
 
@@ -134,6 +142,10 @@ class TableReader:
         labels = matches[0].labels
         if any(match.labels != labels for match in matches):
             raise OutfoldError(f"{source}: the files cover different labels; set `labels`")
+        in_order = (np.diff(locate(matches[0].columns, sheets[0].columns)) > 0).all()
+        self.reordered = not (
+            in_order or matches[0].numbered or settings.labels or settings.columns
+        )
         parts = []
         for sheet, match in zip(sheets, matches, strict=True):
             part, self.scale = self._values(sheet, match, settings.values, self.scale, "values")

@@ -18,7 +18,7 @@ from oof.store import Stage, digest
 from oof.tables.storage import VectorStorage
 
 VERSION = 1
-READING_VERSION = 4  # raise it when the same files would be read otherwise, or refused
+READING_VERSION = 5  # raise it when the same files would be read otherwise, or refused
 OUTLINES = "outlines"  # their folder in the work folder
 TITLES = {"oof": "OOF", "test": "test"}
 # The keys that an export needs to read new test files as these were read.
