@@ -160,6 +160,9 @@ class TableJob(Job):
     def _learners_code(self) -> list[str]:
         return [path for learner in self.learners.values() for path in learner.code()]
 
+    def code(self) -> list[str]:
+        return [*super().code(), *self._learners_code]
+
     def base_predictions(self, name: str, test: bool) -> Array:
         """One base model's, for the test rows or for the shared rows."""
         if test:
@@ -280,9 +283,8 @@ class TableJob(Job):
 
     def write_tables(self, folder: Path) -> list[Path]:
         shared, test = self.shared, None
-        folds = shared.folds if shared.registered is None else shared.registered[shared.folds]
         chosen = self.board().chosen.name
-        oof = Predictions("", shared.truth.ids, self.candidates()[chosen], folds)
+        oof = Predictions("", shared.truth.ids, self.candidates()[chosen], shared.numbered_folds)
         if self.data.is_predictable:  # without the fixed weights, which the OOF side lacks
             self.checks.check_test()
             test = Predictions("", self.data.test_ids, read_vectors(self.folder("predictions")))
