@@ -49,17 +49,17 @@ def plain_mistake(oof: Summary, test: Summary, table: int, target: Target) -> st
         if test.trait(trait)[table] == 1 and max(likeliest, 0.2) ** (rows - 1) < RARE:
             return cause
 
-    if rows >= 50 and (cause := _left_at_default(oof, test, table, target)):
-        return cause
-
-    was, now = (side.trait("total")[table] for side in (oof, test))
-    if abs(was - 1) < 0.03 and now > 1.3:
-        return f"add up to about {now:.2g} in a row, and the OOF values to 1 (was it a sigmoid?)"
+    if rows >= 50 and (unfilled := _left_at_default(oof, test, table, target)):
+        return unfilled
 
     was, now = (side.trait("unlike ranks")[table] for side in (oof, test))
     sampling = 0.7 / np.sqrt(rows) * (rows >= FEWEST_ROWS)  # some ranks were not looked at
     if rows >= 50 and now < 0.002 + sampling + 0.6 / rows and was > 0.08:
         return "are evenly spread, like ranks, and the OOF values are not"
+
+    was, now = (side.trait("total")[table] for side in (oof, test))
+    if abs(was - 1) < 0.03 and now > 1.3:
+        return f"add up to about {now:.2g} in a row, and the OOF values to 1 (was it a sigmoid?)"
 
     usual_top = oof.row_maxima[table, -3]
     if target.activation == "sigmoid" and rows >= 200 and usual_top > 0.5:

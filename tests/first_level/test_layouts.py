@@ -323,18 +323,3 @@ def test_the_oof_file_is_no_test_file(tmp_path):
 def test_ids_that_were_read_as_numbers_match_while_they_stay_distinct():
     assert locate(["100", "7", "8.0", "9"], ["007", "008", "100"]).tolist() == [2, 0, 1, -1]
     assert locate(["7", "07"], ["007", "7"]).tolist() == [1, -1]
-
-
-def test_a_test_array_beside_reordered_oof_columns_needs_its_order(tmp_path):
-    truth = Truth(NUMBERS, ("a", "b"), np.c_[MARKS, 1 - MARKS], TARGETS["multiclass"])
-    pd.DataFrame({"id": NUMBERS, "b": 1 - P, "a": P}).to_csv(tmp_path / "o.csv", index=False)
-    np.save(tmp_path / "t.npy", [[0.9, 0.1]])
-
-    def read_test(**keys):
-        files = {"oof": tmp_path / "o.csv", "test": tmp_path / "t.npy", "order": "train"}
-        table = TableReader(ImportedTable(**files, **keys), truth, "id", ["t"], ["t"]).read()
-        return dict(zip(table.labels, table.test.values[0], strict=True))
-
-    with pytest.raises(OutfoldError, match="list the order of these in the table's `labels`"):
-        read_test()
-    assert read_test(labels=["b", "a"]) == pytest.approx({"b": 0.9, "a": 0.1})

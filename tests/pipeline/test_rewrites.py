@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy.special import expit, logit
 
@@ -110,6 +110,8 @@ def rewrite(c, table, side, layout):
 @settings(max_examples=20)
 @given(st.sampled_from(TASKS), layouts, layouts, layouts, fold_layouts, st.booleans())
 def test_harmless_rewrites_give_the_same_submission(plain, task, one, two, three, folded, sort):
+    # Were every OOF file reordered, nothing would tell the order of unnamed test columns.
+    assume(not one[2] is three[2] is COLUMNS[1])
     work, expected = plain[task]
     with tempfile.TemporaryDirectory() as folder:
         c = competition_of(Path(folder), task)

@@ -53,7 +53,19 @@ def test_decisions_and_spreads_beside_the_probabilities_are_not_taken(competitio
     c.write("test_a.csv", test.join(test.round().add_prefix("pred_")), index=True)
     np.testing.assert_allclose(c.probabilities("--from", "a"), test, atol=1e-6)
     c.write("test_a.csv", test.join((test / 9).add_suffix("_std")), index=True)
+    np.testing.assert_allclose(c.probabilities("--from", "a"), test, atol=1e-6)
+    c.write("test_a.csv", test.join((test / 9).add_suffix("_old")), index=True)
     assert "`test_columns`" in c.refusal()
+
+
+def test_a_lone_test_array_beside_reordered_oof_columns_needs_its_order(competition):
+    c, order = competition, list(competition.labels[::-1])
+    c.write("oof_a.csv", c.oof["a"][["id", *order]])
+    np.save(c.folder / "t.npy", c.test["a"][order])
+    c.recipe["base"] = {"a": {"oof": "oof_a.csv", "test": "t.npy", "order": "train"}}
+    assert "list the order of these in the table's `labels`" in c.refusal()
+    c.recipe["base"]["a"]["labels"] = order
+    np.testing.assert_allclose(c.probabilities("--from", "a"), c.test["a"].iloc[:, 1:], atol=1e-6)
 
 
 def test_a_foreign_table_lends_nothing_to_a_specialist(competition):

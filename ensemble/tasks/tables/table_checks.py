@@ -9,6 +9,7 @@ import numpy as np
 from ensemble.pipeline.job_data import JobData
 from ensemble.tasks.tables.recipe import TableRecipe
 from oof.arrays import Array
+from oof.errors import OutfoldError
 from oof.store import Stage, Store
 from oof.tables.in_sample import refuse_in_sample
 from oof.tables.reference import OofReference
@@ -33,6 +34,9 @@ class TableChecks:
         plans = self.data.plans.items()
         tables = {name: (plan.labels, self._mapped(plan.test)) for name, plan in plans}
         trusted, trained = self._exempt("check_test"), self.recipe.trained
+        doubts = [plan.reading.get("doubt") for name, plan in plans if name not in trusted]
+        if doubts and all(doubts):  # so no table is left to hold the others to
+            raise OutfoldError(doubts[0])
         named = [name for name, plan in plans if plan.reading.get("named_columns", True)]
         OofReference.of(*self._oof).check(tables, trusted=trusted, trained=trained, named=named)
 

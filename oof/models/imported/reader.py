@@ -51,6 +51,7 @@ class TableReader:
     test_scale: Scale | None = None
     named_columns: bool = True  # whether the test files name each column after its label
     reordered: bool = False  # whether the OOF files name their columns in another order than ours
+    doubt: str | None = None  # about the test columns' order; only other tables can settle it
     remarks: list[tuple[int, str]] = field(default_factory=list)  # each with its logging level
 
     def read(self) -> Table:
@@ -98,7 +99,7 @@ class TableReader:
                 counted = match.numbered or all(map(str.isdigit, match.columns))
                 unnamed = (match.numbered or sheet.numbered) and not given
                 if self.reordered and unnamed and len(match.columns) > 1:
-                    raise OutfoldError(
+                    self.doubt = (
                         f"{sheet.path}: its columns have no names, and those of the OOF file are "
                         f"not in the order {some(classes or labels, 4)}; list the order of these "
                         "in the table's `labels`"

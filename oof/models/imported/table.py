@@ -90,7 +90,11 @@ class ImportedTable(ImportedSettings):
             folds=folds,
             digests={side: digest(each) for side, each in values.items()},
             test_ids=own_ids,
-            reading={"layout": layout, "named_columns": reader.named_columns},
+            reading={
+                "layout": layout,
+                "named_columns": reader.named_columns,
+                "doubt": reader.doubt,
+            },
             remarks=reader.remarks,
         )
         return outline, values
