@@ -104,6 +104,7 @@ def oof_of(job):
 
 
 def test_every_kind_has_a_case(project):
+    pytest.importorskip("timm")
     kinds = set()
     for task, base in CASES.values():
         project.recipe = {"data": {"task": task, "labels": "train.csv"}, "base": base}

@@ -13,6 +13,8 @@ RECIPES = sorted((Path(__file__).parents[2] / "recipes").glob("*.toml"))
 
 @pytest.mark.parametrize("path", RECIPES, ids=lambda path: path.name)
 def test_the_shipped_recipes_are_valid(path):
+    if "timm/" in path.read_text():
+        pytest.importorskip("timm")
     assert read_recipe(Options(path))[1].base
 
 

@@ -11,7 +11,7 @@ PRESETS = ("fast", "best")
 
 
 @dataclass(frozen=True)
-class Backbone:
+class PresetBackbone:
     network: str
     stride: int  # each side of its input is a multiple of this
     smallest: int  # the side to which smaller images are enlarged
@@ -21,9 +21,9 @@ class Backbone:
 
 # A self-supervised transformer and supervised ConvNets make different mistakes.
 BACKBONES = {
-    "dino": Backbone("timm/vit_small_patch14_dinov2.lvd142m", 14, 70, 112, 336),
-    "efficientnet": Backbone("timm/efficientnet_b0.ra_in1k", 32, 96, 144, 320),
-    "convnext": Backbone("timm/convnext_tiny.fb_in22k_ft_in1k", 32, 64, 112, 288),
+    "dino": PresetBackbone("timm/vit_small_patch14_dinov2.lvd142m", 14, 70, 112, 336),
+    "efficientnet": PresetBackbone("timm/efficientnet_b0.ra_in1k", 32, 96, 144, 320),
+    "convnext": PresetBackbone("timm/convnext_tiny.fb_in22k_ft_in1k", 32, 64, 112, 288),
 }
 FAST_ON_CPU = ("dino", "efficientnet")
 CLOSE_UP_PIXELS = 40e6  # of all training images: what a CPU's second look at them may cost
@@ -59,7 +59,7 @@ def plan_models(preset: str, facts: Facts) -> dict[str, dict[str, Any]]:
     return models
 
 
-def _frozen(backbone: Backbone, facts: Facts) -> dict[str, Any]:
+def _frozen(backbone: PresetBackbone, facts: Facts) -> dict[str, Any]:
     """At the images' own shape, with as many pixels as they have and the hardware allows."""
     largest = backbone.on_gpu if facts.gpu else backbone.on_cpu
     scale = min(max(_side(facts), backbone.smallest), largest) / _side(facts)
