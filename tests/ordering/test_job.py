@@ -121,8 +121,9 @@ def test_an_export_repeats_the_submission(recipe, tmp_path):
     run("submit", recipe, "-o", tmp_path / "submitted.csv", "--probabilities", *choice)
     inputs = ("--images", folder / "test_sm", "--sample", folder / "sample_submission.csv")
     outfold("predict", tmp_path / "model", *inputs, "--probabilities", "-o", tmp_path / "new.csv")
-    assert read(tmp_path / "new.csv").equals(read(tmp_path / "submitted.csv"))
-    assert read(tmp_path / "new.csv").shape == (6, 6)
+    new, submitted = (read(tmp_path / name).astype(float) for name in ("new.csv", "submitted.csv"))
+    np.testing.assert_allclose(new, submitted, atol=1e-5)  # the last digit follows the threads
+    assert new.shape == (6, 6)
 
 
 def test_a_sweep_and_the_report(recipe, job, tmp_path):

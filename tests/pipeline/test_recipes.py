@@ -68,6 +68,7 @@ def test_metadata_is_a_feature_for_training_and_test_rows(competition):
         for frame in frames
     ]
     c.write("train.csv", wet[0])
+    c.recipe["data"]["trusted_features"] = ["site"]
     c.recipe["stack"] |= {"features": ["site"], "linear": {"alpha": 1}}
     assert "no 'site' for 'new0'" in c.refusal()
     c.recipe["data"]["metadata"] = c.write("sites.csv", wet[1][["id", "site"]])
