@@ -36,7 +36,7 @@ def write_competition(data, name, folder, metadata=()):
         frame = rows.set_index("id")[["label"]]
         if name == "ham10000":
             columns = ["lesion_id"] * (side == "train") + list(metadata)
-            frame = frame.join(pd.read_csv(data / name / "labels.csv", index_col=0)[columns])
+            frame = frame.join(pd.read_csv(data / name / "labels.csv", index_col=1)[columns])
         if side == "train":
             frame.to_csv(folder / "train.csv")
         else:

@@ -1,5 +1,7 @@
+import ast
 import json
 import os
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,21 @@ from tests.competition import Competition
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_parse_at_a_time():
+    """Hypothesis's garbage-collection hook lets threads switch inside `ast.parse`, which reads
+    each npy header, and some releases of Python 3.11 then raise a SystemError."""
+    lock, parse = threading.RLock(), ast.parse
+
+    def locked(*arguments, **keywords):
+        with lock:
+            return parse(*arguments, **keywords)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ast, "parse", locked)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import tomllib
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,6 @@ import pytest
 import tomli_w
 from PIL import Image
 
-import ensemble
 from ensemble import Stacker
 from ensemble.pipeline.options import Options
 from ensemble.tasks.ordering.demo import Flights
@@ -121,7 +121,7 @@ def test_the_segmentation_page_runs(tmp_path, monkeypatch, local_weights):
     outfold("export", "recipe.toml", "-o", "export")
     outfold("predict", "export", "--images", "test/images", "-o", "again.csv")
     assert read("again.csv").equals(read("submission.csv"))
-    exec(*blocks("segmentation.md", "python"), names := {"ensemble": ensemble})
+    exec(*blocks("segmentation.md", "python"), names := {"outfold": import_module("outfold")})
     assert names["probabilities"].shape == shapes.SIZE
     shorten(outside, weights=str(local_weights))
     assert "teammate" in outfold("board", "recipe.toml").stdout

@@ -24,8 +24,8 @@ def example(request, tmp_path):
     return shutil.copytree(request.param, tmp_path / "example")
 
 
-def assert_as_stored(example):
-    made, stored = read(example / "out.csv"), read(example / "expected.csv")
+def assert_as_stored(example, expected="expected.csv"):
+    made, stored = read(example / "out.csv"), read(example / expected)
     assert (list(made), list(made.iloc[:, 0])) == (list(stored), list(stored.iloc[:, 0]))
     np.testing.assert_allclose(
         made.iloc[:, 1:].astype(float), stored.iloc[:, 1:].astype(float), atol=1e-3
@@ -41,17 +41,21 @@ def test_the_current_formats_have_an_example():
     assert (STORED / f"work{store.FORMAT}-export{folder.FORMAT}").is_dir()
 
 
+@pytest.mark.slow
 def test_a_stored_work_folder_trains_no_network_again(example):
     options = (example / "recipe.toml", "--workdir", example / "work")
     trained = snapshots(example)
     assert not TRAINING.search(outfold("run", *options, "--dry-run").stdout)
     outfold("clean", *options, "--yes")
-    outfold("submit", *options, "--probabilities", "-o", example / "out.csv")
+    # A later release fits the second level anew, so it is the network that must predict alike.
+    choice, expected = (["--from", "net"], "expected-net.csv") if trained else ([], "expected.csv")
+    outfold("submit", *options, *choice, "--probabilities", "-o", example / "out.csv")
     assert snapshots(example) == trained
-    assert_as_stored(example)
+    assert_as_stored(example, expected)
     assert outfold("ledger", example / "recipe.toml").stdout.count(".csv") == 2
 
 
+@pytest.mark.slow
 def test_a_stored_network_is_found_after_the_test_set_changed(tmp_path):
     example = shutil.copytree(STORED / "work1-export1", tmp_path / "example")
     sample, trained = read(example / "sample.csv"), snapshots(example)

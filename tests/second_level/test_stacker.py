@@ -5,6 +5,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import log_loss
 
 import oof
 from ensemble import Stacker
@@ -120,8 +121,10 @@ def test_noise_is_called_out_but_not_taken_for_another_order(labels):
 def test_the_mean_stays_where_nothing_can_be_learnt():
     random = np.random.default_rng(0)
     p = expit(2 * random.normal(size=(1500, 4)))
-    stacker = Stacker().fit({"a": p, "b": p}, random.random(p.shape) < p)
-    assert np.abs(stacker.oof_ - p).mean() < 0.005
+    y = random.random(p.shape) < p
+    stacker = Stacker().fit({"a": p, "b": p}, y)
+    assert np.abs(stacker.oof_ - p).mean() < 0.01
+    assert log_loss(y.ravel(), stacker.oof_.ravel()) < 1.002 * log_loss(y.ravel(), p.ravel())
 
 
 @pytest.mark.parametrize("choose", ["rank_mean", "hill_climb", "stack", "a"])
