@@ -31,6 +31,8 @@ def imported_by(name: str, as_released: bool = False) -> dict[Path, Path]:
 
 def module_files(name: str) -> dict[Path, Path]:
     """The file of one of the user's own modules, by its path below its folder; else empty."""
+    if name.partition(".")[0] in own_code.NEVER_OWN:  # a recipe may lie in outfold's own clone
+        return {}
     stem = Path(*name.split("."))
     names = (Path(f"{stem}.py"), stem / "__init__.py")
     for folder in own_code.current().folders if name else ():

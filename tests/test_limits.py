@@ -72,6 +72,7 @@ def huge_tiff(path):
     [("0.png", huge_png, "limit of 178956970"), ("0.tif", huge_tiff, "limit of 2,147,483,648")],
 )
 @pytest.mark.parametrize("use", ["network", "segmentation", "overlaps"])
+@pytest.mark.slow
 def test_pixels(tmp_path, name, write, limit, use):
     (tmp_path / "images").mkdir()
     write(tmp_path / "images" / name)
@@ -89,6 +90,7 @@ def test_pixels(tmp_path, name, write, limit, use):
     assert limit in line
 
 
+@pytest.mark.slow
 def test_pixels_of_an_array(tmp_path):
     np.lib.format.open_memmap(tmp_path / "0.npy", "w+", np.uint8, (50_000, 50_000))
     (tmp_path / "y.csv").write_text("id,rle\n0,1 1\n1,\n")

@@ -27,6 +27,7 @@ def test_a_folds_own_labels_do_not_reach_its_predictions(bench, either, task):
     assert before.plan(**settings).fits[0].key == after.plan(**settings).fits[0].key
 
 
+@pytest.mark.slow
 def test_a_fold_does_not_depend_on_the_folds_before_it(bench, either):
     first = bench.oof(1, **either)
     bench.fold(0, **either)

@@ -109,6 +109,7 @@ def test_soft_labels_are_learnt_as_probabilities(bench, either):
     assert np.abs(oof - (0.3 + 0.4 * bench.truth())).mean() < 0.08
 
 
+@pytest.mark.slow
 def test_the_snapshot_is_the_average_of_the_weights(bench, random_timm, monkeypatch):
     from safetensors.numpy import load_file
 

@@ -146,6 +146,7 @@ def test_stated_groups_join_the_overlaps(recipe):
     assert job.data.groups.tolist() == [0, 0, *np.repeat(range(1, 8), 2), 0, 0]
 
 
+@pytest.mark.slow
 def test_the_output_fits_drapers_own_sample(recipe, data, tmp_path):
     sample = data / "draper/sample_submission.csv"
     blank_sets(tmp_path / "test", [f"set{i}_{n}" for i in read(sample).setId for n in range(1, 6)])
@@ -176,6 +177,7 @@ def test_bad_input_is_refused(tmp_path, names, change, message):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.slow
 def test_votes_that_diverge_are_refused_and_not_sorted_by_file_name(recipe):
     wild = "base.wild={pairs='mlp', settings={learning_rate=1e9}}"
     assert "diverged" in refusal("run", recipe, "--set", wild)

@@ -162,3 +162,11 @@ def test_the_recipes_plain_folder_wins_over_a_package_of_its_name(tmp_path, monk
     assert other.board()["a"]["score"] == expected(other, 2)
     c = with_metric(tmp_path / "this", mine | {"lib/power.py": "POWER = 3"})
     assert c.board()["a"]["score"] == expected(c, 3)
+
+
+def test_outfold_is_not_own_code_beside_a_recipe_in_its_clone(tmp_path):
+    (tmp_path / "ensemble").mkdir()
+    (tmp_path / "ensemble/__init__.py").touch()
+    (tmp_path / "uses_outfold.py").write_text("import ensemble\n")
+    plugins.search_in(tmp_path)
+    assert list(map(str, plugins.own_files("uses_outfold"))) == ["uses_outfold.py"]

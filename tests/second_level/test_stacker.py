@@ -35,6 +35,7 @@ def test_a_folds_labels_do_not_reach_its_own_predictions(task):
 
 
 @pytest.mark.parametrize("task", TASKS)
+@pytest.mark.slow
 def test_every_learner_finds_what_the_blend_misses(task):
     y, tables = simulate(task, 2400, 3)
     hint = y + np.random.default_rng(1).normal(0, y.std(), y.shape)
