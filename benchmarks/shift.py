@@ -1,36 +1,36 @@
 """Does a gain on OOF values survive on test values, which are averaged over folds?
 
-python benchmarks/shift.py [WORKDIR]      after `outfold run recipes/planet-small.toml`
+python benchmarks/shift.py FOLDER      the `fast` preset on the Planet chips
 """
 
 import sys
 from pathlib import Path
 
 import numpy as np
-from common import data_folder
+import pandas as pd
+from presets import Contest
 
-from ensemble.commands.actions import update
-from ensemble.commands.opening import open_job
-from ensemble.pipeline.options import Options
-from oof.data.names import locate
-from oof.targets.labels import Labels
+import outfold
 
-recipe = Path(__file__).parent.parent / "recipes/planet-small.toml"
-job = open_job(Options(recipe, Path(sys.argv[1]) if sys.argv[1:] else None))
-update(job)
-target = job.data.truth.target
-labels = Labels.open(data_folder() / "planet-chips/test_truth.csv", None, ())
-truth = labels.truth(target, names=job.data.truth.labels)
-sides = {
-    "out of fold": (job.data.truth.y, job.candidates()),
-    "test": (
-        truth.y[locate(job.test_rows, truth.ids)],
-        np.load(job.store.folder(job.stages[-2]) / "test.npz"),
-    ),
-}
-for side, (y, predictions) in sides.items():
-    mean = target.loss(y, predictions["mean"])
-    print(f"{side}: the mean's log loss is {mean.mean():.4f}")
-    for name in ("blend", "stack"):
-        gain = mean - target.loss(y, predictions[name])
-        print(f"  {name} gains {gain.mean():+.4f} ± {gain.std() / np.sqrt(len(gain)):.4f}")
+
+def log_loss_by_row(predictions, tags):
+    flags = tags.str.get_dummies(" ").reindex(predictions.index)
+    y, p = (
+        flags.reindex(columns=predictions.columns, fill_value=0),
+        predictions.clip(1e-6, 1 - 1e-6),
+    )
+    return -(y * np.log(p) + (1 - y) * np.log1p(-p)).mean(axis=1)
+
+
+if __name__ == "__main__":
+    contest = Contest("planet-chips", Path(sys.argv[1]).resolve())
+    if not (contest / "fast.csv").exists():
+        contest.run("fast")
+    result = outfold.run(contest / "fast.toml", workdir=contest / "work-fast", quiet=True)
+    truths = {"oof": pd.read_csv(contest / "train.csv", index_col=0)["tags"], "test": contest.truth}
+    for side, tags in truths.items():
+        mean = log_loss_by_row(getattr(result.choose("mean"), side), tags)
+        print(f"{side}: the mean's log loss is {mean.mean():.4f}")
+        for name in ("blend", "weighted_mix"):
+            gain = mean - log_loss_by_row(getattr(result.choose(name), side), tags)
+            print(f"  {name} gains {gain.mean():+.4f} ± {gain.sem():.4f}")
