@@ -103,7 +103,11 @@ class Contest:
 
 def fast(contest):
     seconds, frame = contest.run("fast")
+    errors = ", ".join(f"{name} {rows.mean():.4f}" for name, rows in contest.errors(frame).items())
+    print(f"fast took {seconds:.1f} s; held-out {errors}")
     peer = contest.home / "peer" / contest.name
+    if not peer.with_suffix(".json").exists():
+        return print("AutoGluon has not run on this set")
     theirs = json.loads(peer.with_suffix(".json").read_text())["seconds"]
     print(f"fast {seconds:.1f} s, AutoGluon {theirs:.1f} s: {theirs / seconds:.1f} times faster")
     contest.compare(fast=frame, AutoGluon=contest.read(peer.with_suffix(".csv")))
