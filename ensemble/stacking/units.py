@@ -62,10 +62,9 @@ class Units:
         errors = mean(misses) if objective.absolute else np.sqrt(mean(misses * misses))
         errors = np.maximum(errors, 1e-4 * np.sqrt(mean(y * y)) + 1e-30)
         scale = errors.min(axis=0)
-        centre, scale, table_centres, slopes = (
-            each.astype(np.float32) for each in (centre, scale, table_centres, slopes / scale)
-        )
-        return cls(centre, scale, table_centres, slopes, transformed), errors
+        target = centre.astype(np.float32), scale.astype(np.float32)
+        tables = table_centres.astype(np.float32), (slopes / scale).astype(np.float32)
+        return cls(*target, *tables, transformed), errors
 
     def of_table(self, table: int, values: Array) -> Array:
         centred = self.transformed.forward(values) - self.table_centres[table]

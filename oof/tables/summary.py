@@ -1,5 +1,6 @@
 """The statistics of a few tables on the same rows, small enough to keep in an export."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Self, TypeAlias
@@ -139,7 +140,7 @@ def _traits(sample: Array, high: Array, target: Target) -> list[float]:
         least, most = 0.5, 1 / (1 + np.exp(-1))  # the sigmoids of 0 and 1
         if target.activation == "softmax":
             others = sample.shape[1] - 1
-            least, most = np.array([1, np.e]) / (others + np.e)
+            least, most = 1 / (others + math.e), math.e / (others + math.e)
             traits["inverted"] = np.mean(np.abs(sample.sum(axis=1) - others) < 0.02) * (others > 1)
             traits["total"] = np.median(sample.sum(axis=1))
         traits["squashed"] = np.mean((low >= 0.99 * least) & (high <= 1.01 * most))

@@ -27,7 +27,7 @@ def read_cells(
     known = known_cells(sheet, columns, unknown)
     by_cell = len(columns) > 1 and target.name in ("multilabel", "regression")
     if not by_cell:
-        known = known.all(axis=1, keepdims=True)
+        known = np.asarray(known.all(axis=1, keepdims=True))
     if not known.any():
         raise OutfoldError(f"{sheet.path}: all of {some(columns)} is unknown; check [data] unknown")
     # Unknown cells are given a value that can be read, and are cleared afterwards.

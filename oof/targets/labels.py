@@ -105,8 +105,7 @@ class Labels:
         if truth.classes:
             if len(names) != 2:
                 raise OutfoldError(f"[data] classes: list no and then yes, not {some(names)}")
-            known = True if truth.known is None else truth.known
-            y = truth.y if moves[1] else (1 - truth.y) * known
+            y = truth.y if moves[1] else (1 - truth.y) * (1 if truth.known is None else truth.known)
             return replace(truth, y=y, classes=tuple(names))
         y = np.zeros((len(truth.y), len(names)), np.float32)
         for column, at in zip(truth.y.T, moves, strict=True):
@@ -114,7 +113,7 @@ class Labels:
         known = truth.known
         if known is not None:  # a label that no column holds is a no wherever the row is known
             known = np.repeat(known.any(axis=1, keepdims=True), len(names), axis=1)
-            known[:, moves] = truth.known
+            known[:, np.array(moves)] = truth.known
         return replace(truth, labels=tuple(names), y=y, known=known)
 
 

@@ -78,7 +78,7 @@ def _are_ranges(codes: Array, values: Array) -> bool:
     shuffled = np.random.default_rng(0).permutation(len(codes))  # so that ties have no order
     in_order = codes[shuffled][np.argsort(values[shuffled], kind="stable")]
     changes, by_chance = (np.count_nonzero(np.diff(c)) for c in (in_order, codes[shuffled]))
-    return count > 2 and changes < count + SLIPS * by_chance and by_chance > 3 * count
+    return bool(count > 2 and changes < count + SLIPS * by_chance and by_chance > 3 * count)
 
 
 def _same_order(numbers: Array, values: Array) -> bool:
@@ -87,4 +87,4 @@ def _same_order(numbers: Array, values: Array) -> bool:
     ranks = [np.unique(side[given], return_inverse=True)[1] for side in (numbers, values)]
     if given.sum() < 4 * FEWEST_ROWS or not all(map(np.ptp, ranks)):
         return False
-    return bool(abs(np.corrcoef(*ranks)[0, 1]) > 0.9995)
+    return bool(abs(np.corrcoef(ranks[0], ranks[1])[0, 1]) > 0.9995)
