@@ -18,6 +18,8 @@ THREAD_VARIABLES = (
     "TF_NUM_INTRAOP_THREADS",
     "LOKY_MAX_CPU_COUNT",  # which `usable_cores` and joblib obey
 )
+# Idle threads of OpenBLAS and OpenMP spin, which on a busy machine starves those with work to do.
+CALM = {"OPENBLAS_THREAD_TIMEOUT": "4", "GOMP_SPINCOUNT": "2000"}
 
 
 def usable_cores(jobs: int | None = None) -> int:
@@ -50,6 +52,4 @@ def set_threads(count: int) -> None:
 
 
 def thread_variables(count: int) -> dict[str, str]:
-    # NumPy and SciPy each have an OpenBLAS, whose idle threads would spin against the other's.
-    calm = {"OPENBLAS_THREAD_TIMEOUT": "4", "TF_NUM_INTEROP_THREADS": "1"}
-    return dict.fromkeys(THREAD_VARIABLES, str(count)) | calm
+    return dict.fromkeys(THREAD_VARIABLES, str(count)) | CALM | {"TF_NUM_INTEROP_THREADS": "1"}

@@ -1,5 +1,6 @@
 """Commands for exported models."""
 
+import os
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -53,7 +54,9 @@ def predict(
     from ensemble.submissions.sample import Sample
     from oof.data.files import write_sheet
     from oof.store import Output
+    from oof.threads import CALM
 
+    os.environ.update(CALM | os.environ)  # networks run in this process, on every core
     files: dict[str, list[Path]] = {}
     for name, _, file in (table.partition("=") for table in tables):
         files.setdefault(name, []).append(Path(file))
