@@ -6,10 +6,12 @@ snapshot, and not from a file edited since, from its bytecode cache, or from an 
 
 import glob
 import importlib
+import os
 import sys
 import threading
 import uuid
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from itertools import chain
 from pathlib import Path
@@ -60,12 +62,17 @@ class Snapshot:
 
     def holds(self, name: str, origin: str | None) -> bool:
         """Whether the module of this name and file lies in one of the folders."""
-        if not origin or not origin.startswith(tuple(map(str, self.folders))):
+        if not origin or name.partition(".")[0] in NEVER_OWN:
             return False
-        file, parts = Path(origin), name.split(".")
-        stem = file.parent if file.stem == "__init__" else file.with_suffix("")
-        inside = any(stem == folder.joinpath(*parts) for folder in self.folders)
-        return inside and file.suffix == ".py" and parts[0] not in NEVER_OWN
+        # In plain text, since this is asked of every loaded module.
+        below = os.sep + name.replace(".", os.sep)
+        endings = (f"{below}.py", f"{below}{os.sep}__init__.py")
+        homes = (origin.removesuffix(ending) for ending in endings if origin.endswith(ending))
+        return not self._folder_names.isdisjoint(homes)
+
+    @cached_property
+    def _folder_names(self) -> frozenset[str]:
+        return frozenset(str(folder).rstrip(os.sep) for folder in self.folders)
 
     def refuse_changes(self) -> None:
         """Called before a result is kept, for what a snapshot can only notice."""
