@@ -119,9 +119,10 @@ def test_ambiguous_tags_name_the_key_that_settles_them(competition):
     competition.write("train.csv", labels.assign(tags=labels.tags.str.replace(" ", "|")))
     assert "[data] separator" in competition.refusal()
     assert competition.board("--set", "data.separator=|") == clean
-    assert (
-        competition.submit("--set", "data.separator=|").tags.str.contains("d|r", regex=False).any()
-    )
+    assert competition.submit("--set", "data.separator=|").tags.str.contains("d r").any()
+    del competition.recipe["data"]["sample_submission"]  # whose spaces it followed
+    tags = competition.submit("--set", "data.separator=|").tags
+    assert tags.str.contains("d|r", regex=False).any()
     competition.write(
         "train.csv", labels.assign(tags=[*labels.tags[:9].str.title(), *labels.tags[9:]])
     )
